@@ -1,0 +1,15 @@
+"""The sizes past which input is refused. ``docs/limits.md`` gives the reasons."""
+
+from reid_core.errors import InputError
+
+DIMENSIONS = 32_768
+CAMERAS = 2_000
+ROWS_PER_FILE = 20_000_000
+BYTES_PER_FILE = 16 * 2**30
+ROWS_PER_FIT = 2_000_000
+
+
+def check(count: int, limit: int, what: str, remedy: str) -> None:
+    """Refuse a count above its limit."""
+    if count > limit:
+        raise InputError(f"{count:,} {what} is past the limit of {limit:,}. {remedy}")
