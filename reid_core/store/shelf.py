@@ -1,18 +1,20 @@
 """Groups of Zarr arrays that are written once, under a key, and never changed."""
 
 import asyncio
+import json
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
-import zarr
+from zarr import AsyncArray
+from zarr.abc.buffer import Buffer
 from zarr.abc.store import Store as ZarrStore
-from zarr.api.asynchronous import create_array, open_array
+from zarr.buffer import cpu
 from zarr.core.sync import sync
-from zarr.storage import FsspecStore, LocalStore, MemoryStore
+from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath, WrapperStore
 
 from reid_core.observations import Array, Arrays
 from reid_core.store.files import filesystem, is_local
@@ -30,7 +32,7 @@ class Shelf:
 
     def __init__(self, url: str | None = None) -> None:
         self.url = url
-        self._zarr = _zarr_store(url)
+        self._zarr = _NothingMissing(_zarr_store(url))
         self._cache: OrderedDict[tuple[str, str], Array] = OrderedDict()
         self._cached_bytes = 0
         self._lock = threading.Lock()
@@ -41,8 +43,7 @@ class Shelf:
     def put(self, key: str, arrays: Arrays) -> "Ref":
         """Write a group. The arrays must not be changed afterwards."""
         frozen = {name: _storable(array) for name, array in arrays.items()}
-        sync(_together(self._write(f"{key}/{name}", array) for name, array in frozen.items()))
-        zarr.create_group(self._zarr, path=key, attributes={"arrays": list(frozen)})
+        sync(self._write_group(key, frozen))
         for name, array in frozen.items():
             self._remember(key, name, array)
         return Ref(self, key)
@@ -51,8 +52,7 @@ class Shelf:
         return sync(self._zarr.exists(f"{key}/zarr.json"))
 
     def names(self, key: str) -> list[str]:
-        names: Any = zarr.open_group(self._zarr, path=key, mode="r", zarr_format=3).attrs["arrays"]
-        return list(names)
+        return list(sync(self._read_metadata(key))["attributes"]["arrays"])
 
     def read(self, key: str, name: str) -> Array:
         with self._lock:
@@ -68,24 +68,34 @@ class Shelf:
             self._cache.clear()
             self._cached_bytes = 0
 
+    # Zarr's create_array would write the group first, and clear what a twin task has written.
+    async def _write_group(self, key: str, arrays: Arrays) -> None:
+        writes = [self._write(f"{key}/{name}", array) for name, array in arrays.items()]
+        # Let every write end before one fails the group, so that none outlives the run.
+        for outcome in await asyncio.gather(*writes, return_exceptions=True):
+            if outcome is not None:
+                raise outcome
+        await self._write_metadata(key, group_metadata({"arrays": list(arrays)}))
+
     async def _write(self, path: str, array: Array) -> None:
-        row_bytes = max(array[:1].nbytes, 1) if array.ndim else 1
-        shape = [max(size, 1) for size in array.shape]
-        chunks = [min(size, max(_CHUNK_BYTES // row_bytes, 1)) for size in shape[:1]] + shape[1:]
-        stored = await create_array(
-            self._zarr,
-            name=path,
-            shape=array.shape,
-            dtype=array.dtype,
-            chunks=tuple(chunks),
-            compressors=None,
-            config={"write_empty_chunks": True},
-        )
-        await stored.setitem(..., array)
+        metadata = _array_metadata(array)
+        await self._open(path, metadata).setitem(..., array)
+        await self._write_metadata(path, metadata)
 
     async def _read(self, path: str) -> Array:
-        stored = await open_array(store=self._zarr, path=path, mode="r", zarr_format=3)
-        return _storable(await stored.getitem(...))
+        return _storable(await self._open(path, await self._read_metadata(path)).getitem(...))
+
+    def _open(self, path: str, metadata: Any) -> AsyncArray[Any]:
+        config: Any = {"write_empty_chunks": True}
+        return AsyncArray(metadata, StorePath(self._zarr, path), config)
+
+    async def _write_metadata(self, path: str, metadata: dict[str, Any]) -> None:
+        content = cpu.Buffer.from_bytes(json.dumps(metadata).encode())
+        await self._zarr.set(f"{path}/zarr.json", content)
+
+    async def _read_metadata(self, path: str) -> Any:
+        content = await self._zarr.get(f"{path}/zarr.json", cpu.buffer_prototype)
+        return json.loads(content.to_bytes())
 
     def _remember(self, key: str, name: str, array: Array) -> None:
         with self._lock:
@@ -105,6 +115,9 @@ class Ref(Mapping[str, Array]):
 
     def __getitem__(self, name: str) -> Array:
         return self.shelf.read(self.key, name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
 
     def __contains__(self, name: object) -> bool:
         return name in self.shelf.names(self.key)
@@ -141,5 +154,36 @@ def _storable(values: Any) -> Array:
     return array
 
 
-async def _together(writes: Iterable[Any]) -> None:
-    await asyncio.gather(*writes)
+def group_metadata(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    return {"zarr_format": 3, "node_type": "group", "attributes": attributes}
+
+
+def _array_metadata(array: Array) -> dict[str, Any]:
+    """Uncompressed chunks of whole rows, which read fastest."""
+    rows = max(_CHUNK_BYTES // max(array[:1].nbytes if array.ndim else 1, 1), 1)
+    chunk = [min(size, rows) for size in array.shape[:1]] + list(array.shape[1:])
+    text = array.dtype.kind == "T"
+    codec = {"name": "bytes", "configuration": {"endian": "little"}}
+    return {
+        "zarr_format": 3,
+        "node_type": "array",
+        "shape": array.shape,
+        "data_type": "string" if text else array.dtype.name,
+        "fill_value": "" if text else array.dtype.type(0).item(),
+        "chunk_grid": {
+            "name": "regular",
+            "configuration": {"chunk_shape": [max(size, 1) for size in chunk]},
+        },
+        "chunk_key_encoding": {"name": "default", "configuration": {"separator": "."}},
+        "codecs": [{"name": "vlen-utf8", "configuration": {}} if text else codec],
+    }
+
+
+class _NothingMissing(WrapperStore[ZarrStore]):
+    """Every chunk is written, so a missing one is an error. Zarr would read it as zeros."""
+
+    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Buffer:
+        content = await self._store.get(key, prototype, byte_range)
+        if content is None:
+            raise FileNotFoundError(f"The store has no arrays/{key}.")
+        return content
