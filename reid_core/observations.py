@@ -38,10 +38,8 @@ class Observations:
 
     def followed_by(self, other: Self) -> Self:
         """These rows and then ``other``'s, which must share their camera and clock numbering."""
-        return replace(
-            self,
-            **{n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _PER_ROW},
-        )
+        joined: Any = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in _PER_ROW}
+        return replace(self, **joined)
 
 
 _PER_ROW = ("features", "camera", "start", "end", "clock")
