@@ -1,0 +1,1 @@
+"""What users have, from feature tables to videos, turned into the tracklet table."""
