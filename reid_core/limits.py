@@ -7,6 +7,15 @@ CAMERAS = 2_000
 ROWS_PER_FILE = 20_000_000
 BYTES_PER_FILE = 16 * 2**30
 ROWS_PER_FIT = 2_000_000
+ROWS_RERANKED = 1_000_000
+
+# The papers' methods, which keep a matrix per camera pair and compare whole cameras.
+PAPER_CAMERAS = 100
+PAPER_ROWS = 200_000
+PAPER_ROWS_PER_CAMERA = 20_000
+PAPER_MODEL_MEGABYTES = 4_000
+CCM_CLUSTERS_PER_CAMERA = 8_000
+CCM_DIMENSIONS = 4_096
 
 
 def check(count: int, limit: int, what: str, remedy: str) -> None:

@@ -1,0 +1,1 @@
+"""Deciding which tracklets show one person: clusters, assignments, votes and identities."""

@@ -1,0 +1,1 @@
+"""Ranking a gallery for each query: distances, re-ranking, search and scores."""

@@ -1,0 +1,1 @@
+"""Learning how alike two tracklets are."""
