@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -15,13 +15,13 @@ from reid_core.observations import Arrays
 from reid_core.store.shelf import Ref, Shelf
 
 T = TypeVar("T")
+Watch: TypeAlias = Callable[[str, Iterator[Any], int], Iterator[Any]]
 _RELEASE = version("reidnet")
 
 
 class Executor(Protocol):
-    """Runs named calls side by side and returns their results in order, or raises."""
-
-    def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]: ...
+    def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
+        """Run named calls side by side and return their results in order, or raise."""
 
 
 def unwatched(stage: str, results: Iterator[T], total: int) -> Iterator[T]:
@@ -33,7 +33,7 @@ class Threads:
     """The executor of the Python API and ``--in-process``. ``watch`` may show progress."""
 
     workers: int | None = None
-    watch: Callable[[str, Iterator[Any], int], Iterator[Any]] = unwatched
+    watch: Watch = unwatched
 
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
         pool = ThreadPoolExecutor(self.workers or cores())

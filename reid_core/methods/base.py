@@ -1,18 +1,19 @@
 """What a method gives the loop, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 from reid_core.observations import Array, Arrays, Observations
+from reid_core.retrieval.blocks import Distances
 from reid_core.runner import Runner
 from reid_core.settings import Settings
 from reid_core.store.shelf import Ref
 
+__all__ = ["Distances", "Fit", "Method", "Model", "Round", "Scorer", "Site"]
+
 Model: TypeAlias = Mapping[str, Ref]
-Distances: TypeAlias = Callable[[slice], Array]
-"""Given a slice of the queries, their float32 distances to the whole gallery."""
 
 
 @dataclass(frozen=True)

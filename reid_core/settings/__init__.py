@@ -25,7 +25,7 @@ class Settings(Section):
         None, gt=0, description="Each run erases tracklets older than this."
     )
     settle_seconds: float = Field(
-        0, ge=0, description="A file changed more recently than this waits for the next run."
+        15, ge=0, description="In a scheduled run, a file changed more recently than this waits."
     )
     workers: int | None = Field(
         None, ge=1, le=1024, description="Local workers or threads; by default, one per core."
@@ -44,5 +44,5 @@ class Settings(Section):
         try:
             ZoneInfo(name)
         except (KeyError, ValueError, OSError):
-            raise ValueError("is not a time zone; use a name such as Europe/Paris") from None
+            raise ValueError("use the name of a time zone, such as Europe/Paris") from None
         return name

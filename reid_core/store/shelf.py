@@ -18,6 +18,7 @@ from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath, Wrappe
 
 from reid_core.observations import Array, Arrays
 from reid_core.store.files import filesystem, is_local
+from reid_core.store.nodes import group_metadata
 
 _CHUNK_BYTES = 2**24
 _CACHE_BYTES = 2**29
@@ -152,10 +153,6 @@ def _storable(values: Any) -> Array:
         array = array.astype(np.dtypes.StringDType())
     array.flags.writeable = False
     return array
-
-
-def group_metadata(attributes: Mapping[str, Any]) -> dict[str, Any]:
-    return {"zarr_format": 3, "node_type": "group", "attributes": attributes}
 
 
 def _array_metadata(array: Array) -> dict[str, Any]:

@@ -1,0 +1,8 @@
+"""Prefect tasks that fan the loop's stages out on Dask. No mathematics lives here."""
+
+import os
+
+# Prefect and its temporary server report usage unless told not to, before they are imported.
+os.environ["PREFECT_SERVER_ANALYTICS_ENABLED"] = "false"
+os.environ["PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY"] = "false"
+os.environ["DO_NOT_TRACK"] = "1"

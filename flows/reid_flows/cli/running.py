@@ -1,0 +1,133 @@
+"""The commands that write to a store."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from reid_core.errors import InputError
+from reid_flows import progress
+from reid_flows.cli import options as o
+
+if TYPE_CHECKING:
+    from reid_core.runs.request import Outcome, Request
+
+
+def run(
+    store: o.Store,
+    inputs: Annotated[
+        list[str] | None,
+        Argument(metavar="[INPUT]...", help="Videos, crop folders or feature tables."),
+    ] = None,
+    method: o.Method = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    scheduler: o.Scheduler = None,
+    in_process: o.InProcess = False,
+    embedder: o.Embedder = None,
+    detector: o.Detector = None,
+    tracks: o.Tracks = None,
+    labels: o.Labels = None,
+    refit: o.Refit = False,
+) -> None:
+    """Add new footage or features to a store, and match it.
+
+    Exits with 3 if it published but had to set some files aside.
+
+    \b
+    Examples:
+      reidnet run footage/ --store site.zarr --set timezone=Europe/Paris
+      reidnet run features.npz --store s3://bucket/site --scheduler tls://head:8786
+      reidnet run --store site.zarr --method ccm --refit
+    """
+    from reid_core.runs.request import Request
+
+    given = o.settings_given(config, assignments, method, embedder, detector, tracks)
+    request = Request(store, inputs or [], given, labels, refit)
+    if carry_out(request, scheduler, in_process).set_aside:
+        raise Exit(3)
+
+
+def demo(
+    folder: Annotated[Path, Option(help="Where to put the site and its store.")] = Path(
+        "reidnet-demo"
+    ),
+    in_process: o.InProcess = False,
+) -> None:
+    """Simulate a site, find who is who, and score the result."""
+    import numpy as np
+
+    from reid_core.runs.request import Request
+    from reid_core.simulation import simulate
+    from reid_flows.cli.inspecting import evaluate
+
+    folder.mkdir(parents=True, exist_ok=True)
+    table, store = folder / "site.npz", str(folder / "site.zarr")
+    np.savez(table, allow_pickle=False, **simulate())
+    print(f"Simulated one day of a site in {table}. Its labels serve only for the scores.")
+    carry_out(Request(store, [str(table)]), None, in_process)
+    print()
+    evaluate(store)
+
+
+def forget(
+    store: o.StoreArgument,
+    identity: Annotated[int | None, Option(metavar="ID", help="One person.")] = None,
+    camera: Annotated[str | None, Option(metavar="NAME", help="All that a camera saw.")] = None,
+    before: Annotated[str | None, Option(metavar="TIME", help="All that started earlier.")] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only say what would go.")] = False,
+) -> None:
+    """Erase tracklets from every version of a store, for good.
+
+    \b
+    Examples:
+      reidnet forget site.zarr --identity 42 --dry-run
+      reidnet forget site.zarr --before 2026-03-01
+    """
+    from reid_core.runner import Threads
+    from reid_core.runs import erasure
+    from reid_core.store.store import Store
+    from reid_flows.summary import counted
+
+    timezone = Store(store).published().settings["timezone"]
+    rows = erasure.forget(
+        store,
+        identity=identity,
+        camera=camera,
+        before=o.seconds(before, timezone, "--before"),
+        dry_run=dry_run,
+        execute=Threads(watch=progress.watch),
+    )
+    people = rows["identity"][rows["identity"] >= 0].nunique()
+    print(
+        f"{'Would erase' if dry_run else 'Erased'} {counted(len(rows), 'tracklet')} of "
+        f"{counted(people, 'identity')} from {counted(rows['camera'].nunique(), 'camera')}."
+    )
+
+
+def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "Outcome":
+    """Run a request and print its summary. Prefect starts only if there is work for it."""
+    from reid_core.runner import Threads
+    from reid_core.runs.survey import Survey
+    from reid_core.runs.update import update
+    from reid_core.store.store import Store
+    from reid_flows.summary import summarise
+
+    if scheduler and in_process:
+        raise InputError("--scheduler and --in-process exclude each other. Choose one.")
+    store = Store(request.store)
+    survey = Survey(request, store, store.latest())
+    if in_process or survey.idle():
+        outcome = update(request, Threads(survey.settings.workers, progress.watch))
+    else:
+        # The command reports failures itself; the flow run keeps its log in Prefect.
+        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+        from reid_flows.run import run as flow
+
+        outcome = flow(**vars(request), scheduler=scheduler)
+    for entry in outcome.set_aside:
+        print(f"Set aside {entry.reason}", file=sys.stderr)
+    print(*summarise(outcome), sep="\n")
+    return outcome

@@ -1,0 +1,48 @@
+"""The flow that ``reidnet run``, ``reidnet serve`` and a deployment all run."""
+
+from typing import Any
+
+from prefect import flow, get_run_logger
+from prefect.artifacts import create_table_artifact
+
+from reid_core.runs.request import Outcome, Request
+from reid_core.runs.update import update
+from reid_core.settings.loading import merge, overrides, resolve
+from reid_core.store.files import absolute
+from reid_flows import progress
+from reid_flows.summary import summarise
+from reid_tasks.cluster import task_runner
+from reid_tasks.stages import DaskStages
+
+
+@flow(name="reidnet", persist_result=False)
+def run(
+    store: str,
+    inputs: list[str],
+    settings: dict[str, Any] | None = None,
+    labels: str | None = None,
+    refit: bool = False,
+    scheduler: str | None = None,
+    scheduled: bool = True,
+) -> Outcome:
+    """Add the inputs that the store lacks, and bring its identities up to date.
+
+    Args:
+        store: A path or s3:// URL.
+        inputs: Videos, crop folders or feature tables, or folders of them.
+        settings: Settings to lay over the store's own, nested as in a settings file.
+        labels: A file of true identities, for scoring.
+        refit: Recompute everything, keeping ids wherever possible.
+        scheduler: A Dask scheduler to join. Without one, the run starts a local cluster.
+        scheduled: Let files that are still being written wait, and accept an empty inbox.
+    """
+    given = merge(overrides(), settings or {})
+    request = Request(absolute(store), inputs, given, labels, refit, scheduled)
+    with task_runner(scheduler, resolve({}, given).workers) as runner:
+        stages = DaskStages(runner, request.store, progress.watch, progress.show_dashboard)
+        outcome = update(request, stages)
+    if outcome.rounds:
+        create_table_artifact(outcome.rounds, key="rounds", description="Figures of each round")
+    for line in (*summarise(outcome), *(entry.reason for entry in outcome.set_aside)):
+        get_run_logger().info("%s", line)
+    return outcome

@@ -1,0 +1,90 @@
+"""Digests of files, remembered so that an unchanged file is read only once."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import TypeVar
+
+import xxhash
+
+from reid_core.fingerprint import fingerprint
+from reid_core.readers.listing import open_file
+from reid_core.readers.source import File, Source
+from reid_core.runner import Executor
+from reid_core.store.nodes import Nodes
+
+T = TypeVar("T")
+_NODE = "fingerprints"
+
+
+class Contents:
+    """The digests of the given sources' files, as far as the store's cache has them."""
+
+    def __init__(self, nodes: Nodes, sources: Sequence[Source]) -> None:
+        self._nodes = nodes
+        self._files = {file.url: file for source in sources for file in source.files}
+        self._saved = nodes.read(_NODE) or {}
+        self._digests = {
+            url: self._saved[url][1]
+            for url, file in self._files.items()
+            if url in self._saved and self._saved[url][0] == file.stamp
+        }
+
+    @property
+    def complete(self) -> bool:
+        return len(self._digests) == len(self._files)
+
+    def compute(self, execute: Executor) -> None:
+        missing = [file for url, file in self._files.items() if url not in self._digests]
+        calls = {
+            f"files {number}": partial(_digests, files)
+            for number, files in enumerate(batches((file, file.size) for file in missing), 1)
+        }
+        for found in execute("fingerprint", calls) if calls else ():
+            self._digests.update(found)
+
+    def of(self, source: Source) -> str:
+        """What a source holds, whatever it is called."""
+        return fingerprint(sorted(self._digests[file.url] for file in source.files), source.part)
+
+    def anchor(self, source: Source) -> str:
+        return str(self._digests[source.files[0].url])
+
+    def save(self, inputs: Sequence[str]) -> None:
+        """Keep the digests, and drop those of files that have left these inputs."""
+        cache = {url: entry for url, entry in self._saved.items() if not within(url, inputs)}
+        cache |= {url: [self._files[url].stamp, found] for url, found in self._digests.items()}
+        if cache != self._saved:
+            self._nodes.write(_NODE, cache)
+
+
+def within(url: str, inputs: Sequence[str]) -> bool:
+    return f"{url}/".startswith(tuple(f"{folder}/" for folder in inputs))
+
+
+def batches(sized: Iterable[tuple[T, int]], most: int = 2**26) -> Iterator[list[T]]:
+    """Neighbours in lists of about ``most`` bytes, so that tiny ones share a task."""
+    batch: list[T] = []
+    total = 0
+    for item, size in sized:
+        if batch and total + size > most:
+            yield batch
+            batch, total = [], 0
+        batch.append(item)
+        total += max(size, most // 500)
+    if batch:
+        yield batch
+
+
+def _digests(files: Sequence[File]) -> dict[str, str]:
+    found = {}
+    for file in files:
+        digest = xxhash.xxh3_128()
+        try:
+            with open_file(file.url) as stream:
+                while block := stream.read(2**23):
+                    digest.update(block)
+        except (FileNotFoundError, PermissionError):
+            # Its reader will say so, and it is tried again when its stamp changes.
+            digest.update(f"{file.url} {file.stamp}".encode())
+        found[file.url] = digest.hexdigest()
+    return found

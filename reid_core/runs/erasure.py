@@ -1,0 +1,112 @@
+"""Erasing tracklets from every version: on request, and when their retention ends."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from reid_core.errors import InputError
+from reid_core.runner import Executor, Runner, Threads
+from reid_core.runs.ledger import Ledger
+from reid_core.runs.reconcile import FIRST_DATE
+from reid_core.runs.windows import Matcher
+from reid_core.settings import Settings
+from reid_core.settings.loading import resolve
+from reid_core.store.manifest import DAY
+from reid_core.store.shelf import Ref
+from reid_core.store.snapshot import Snapshot
+from reid_core.store.store import Store
+from reid_core.store.tables import SOURCES, to_arrays, to_frame
+from reid_core.store.writer import writing
+
+
+def forget(
+    location: str | Path,
+    *,
+    identity: int | None = None,
+    camera: str | None = None,
+    before: float | None = None,
+    dry_run: bool = False,
+    execute: Executor | None = None,
+) -> pd.DataFrame:
+    """Erase a person's, a camera's or a period's tracklets, and return their rows.
+
+    Everyone else keeps their identity. The model is learned again without the erased rows.
+    """
+    if sum(choice is not None for choice in (identity, camera, before)) != 1:
+        raise InputError("Choose what to forget: one of --identity, --camera and --before.")
+    if dry_run:
+        rows = Snapshot(location).rows
+        return rows[_chosen(rows, identity, camera, before)]
+    store = Store(location)
+    store.published()
+    with writing(store) as writer:
+        # An erasure that was cut short has left arrays behind, whatever this one finds.
+        writer.sweep()
+        manifest = writer.base.model_copy(update={"erases": True}, deep=True)
+        ledger = Ledger(manifest, Runner(writer.shelf, execute or Threads()))
+        ledger.load()
+        chosen = _chosen(ledger.rows, identity, camera, before)
+        erased = ledger.rows[chosen]
+        if len(erased):
+            _bar(ledger, erased)
+            ledger.drop(chosen)
+            ledger.pack()
+            # Too few labels may be left to learn from; that must not stop an erasure.
+            with suppress(InputError):
+                Matcher(ledger, resolve(manifest.settings, {}), writer.discard).relearn()
+            ledger.save()
+            writer.commit(manifest)
+            writer.sweep()
+    return erased
+
+
+def expire(ledger: Ledger, cutoff: float, settings: Settings) -> tuple[int, bool]:
+    """Drop the rows recorded before the cutoff.
+
+    Returns their number, and whether the model still rests on them and must be learned again.
+    """
+    manifest, reach = ledger.manifest, 2 * settings.horizon_hours * 3600
+    manifest.changes = [entry for entry in manifest.changes if entry.time >= cutoff]
+    days = [number for number, day in manifest.days.items() if day.oldest < cutoff]
+    if not days:
+        return 0, False
+    ledger.load((number * DAY - reach, (number + 1) * DAY + reach) for number in days)
+    expired = ledger.rows["recorded"] < cutoff
+    gone = ledger.rows[expired]
+    ledger.drop(expired)
+    emptied = any(manifest.cameras[name] == n for name, n in gone["camera"].value_counts().items())
+    recent = gone["moment"].max() > max(day.latest for day in manifest.days.values()) - reach
+    if relearn := bool(emptied or recent):
+        ledger.load()
+    return len(gone), relearn
+
+
+def _chosen(
+    rows: pd.DataFrame, identity: int | None, camera: str | None, before: float | None
+) -> pd.Series:
+    if before is not None:
+        if before >= FIRST_DATE:
+            return rows["recorded"] < before
+        return (rows["start"] < before) & (rows["clock"] == "")
+    if camera is not None:
+        chosen, remedy = rows["camera"] == camera, "`reidnet status` lists the cameras."
+    else:
+        chosen = (rows["identity"] == identity) & (rows["identity"] >= 0)
+        remedy = "If it was merged into another, `reidnet export --what changes` says which."
+    if not chosen.any():
+        what = f"identity {identity}" if camera is None else f"camera '{camera}'"
+        raise InputError(f"The store has no {what}. {remedy}")
+    return chosen
+
+
+def _bar(ledger: Ledger, erased: pd.DataFrame) -> None:
+    """Keep the rows' 64-bit digests and mark their sources, so that they cannot come back."""
+    manifest, runner = ledger.manifest, ledger.runner
+    earlier = [Ref(runner.shelf, manifest.erased)["digest"]] if manifest.erased else []
+    barred = np.unique(np.concatenate([erased["digest"].to_numpy(), *earlier]))
+    manifest.erased = runner.put("erased", {"digest": barred}).key
+    sources = to_frame([Ref(runner.shelf, str(manifest.sources))], SOURCES)
+    sources["erased"] |= sources["place"].isin(sources["place"][erased["origin"].unique()])
+    manifest.sources = runner.put("sources", to_arrays(sources, SOURCES)).key

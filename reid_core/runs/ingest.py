@@ -1,0 +1,181 @@
+"""Reading sources into parts, a task per file or batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import count
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reid_core.errors import InputError
+from reid_core.fingerprint import fingerprint
+from reid_core.methods.site import digests
+from reid_core.observations import Array
+from reid_core.readers.listing import find_file
+from reid_core.readers.reading import prepare, read
+from reid_core.readers.source import Source
+from reid_core.runner import Runner, cores
+from reid_core.runs.contents import batches
+from reid_core.runs.survey import Arrival, Survey
+from reid_core.settings import Settings
+from reid_core.store import parts
+from reid_core.store.manifest import DAY, Manifest, SetAside
+from reid_core.store.shelf import Ref, Shelf
+from reid_core.store.tables import TRACKLETS, to_arrays, to_frame
+from reid_core.tracklets import COLUMNS, Tracklets
+
+_READ = {name: TRACKLETS[name] for name in (*COLUMNS, "dated", "position", "digest", "part")}
+_READ |= {"offset": "int64", "arrival": "int64"}
+_CHANGED = "changed while it was being read"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """What was read. The column ``arrival`` of ``rows`` indexes ``arrivals``."""
+
+    arrivals: list[Arrival]
+    rows: pd.DataFrame
+    part_sizes: dict[str, int]
+    set_aside: list[SetAside]
+    waiting: int
+
+
+def ingest(survey: Survey, manifest: Manifest, runner: Runner) -> Batch:
+    """Read the arrivals. The first to hold tracklets fixes the store's kind of features."""
+    arrivals = sorted(survey.arrivals, key=lambda arrival: not arrival.source.embedded)
+    embedder = _embedder(survey, manifest)
+    accepted: list[Arrival] = []
+    frames, set_aside, waiting = [to_frame([], _READ)], [], 0
+    for group, found in _read_all(arrivals, survey.settings, embedder, runner):
+        number = np.full(len(group), -1)
+        for index, arrival in enumerate(group):
+            source, fault, width = arrival.source, found["fault"][index], found["width"][index]
+            if width and not fault:
+                fault = _admit(manifest, source, int(width), embedder if source.embedded else None)
+            if fault == _CHANGED:
+                waiting += 1
+            elif fault:
+                entry = {"name": source.name, "url": source.url, "state": arrival.state}
+                set_aside.append(SetAside(**entry, reason=fault))
+            else:
+                number[index] = len(accepted)
+                accepted.append(arrival)
+        rows = to_frame([found], _READ)
+        frames.append(rows.assign(arrival=number[rows["arrival"]]))
+    rows = pd.concat(frames, ignore_index=True)
+    sizes = (rows.groupby("part")["offset"].max() + 1).to_dict()
+    return Batch(accepted, rows[rows["arrival"] >= 0], sizes, set_aside, waiting)
+
+
+def _embedder(survey: Survey, manifest: Manifest) -> dict[str, Any] | None:
+    sources = [arrival.source for arrival in survey.arrivals]
+    if manifest.embedder and survey.settings.embedder != survey.before.embedder:
+        sources.append(Source("", "", "crops", (), embedded=True))
+    embedder = prepare(survey.settings, sources)
+    if embedder and manifest.embedder and embedder != manifest.embedder:
+        raise InputError(
+            f"This store's features come from {survey.before.embedder.model}, and those of "
+            f"{survey.settings.embedder.model}, or of other preprocessing, do not compare with "
+            "them. Keep the store's embedder, or use a new store."
+        )
+    return embedder
+
+
+def _admit(manifest: Manifest, source: Source, width: int, embedder: dict[str, Any] | None) -> str:
+    """Why these features cannot join the store's, if they cannot."""
+    if manifest.dimensions is None:
+        manifest.dimensions, manifest.embedder = width, embedder
+    if embedder != manifest.embedder:
+        kinds = ["ready-made features", "embedded footage"][:: -1 if embedder else 1]
+        return f"{source.name}: {kinds[0]} cannot join a store of {kinds[1]}. Use a new store."
+    if width != manifest.dimensions:
+        return (
+            f"{source.name}: its features have {width} dimensions, and the store's have "
+            f"{manifest.dimensions}. Use the same model, or a new store."
+        )
+    return ""
+
+
+def _read_all(
+    arrivals: list[Arrival], settings: Settings, embedder: object, runner: Runner
+) -> list[tuple[list[Arrival], Ref]]:
+    sized = ((arrival, sum(file.size for file in arrival.source.files)) for arrival in arrivals)
+    groups = list(batches(sized, most=2**20))
+    if not groups:
+        return []
+    # A few long videos are to fill the machine as many short ones do.
+    threads = min(cores(), -(-2 * cores() // len(groups)))
+    keys = [
+        runner.key(read, [(a.state, a.source.name, a.source.files) for a in group], embedder)
+        for group in groups
+    ]
+    calls = {
+        f"{group[0].source.name} ({number})": partial(
+            _read_group, runner.shelf, key, [a.source for a in group], settings, threads
+        )
+        for number, key, group in zip(count(1), keys, groups)
+    }
+    runner.execute("ingest", calls)
+    return [(group, Ref(runner.shelf, key)) for group, key in zip(groups, keys, strict=True)]
+
+
+def _read_group(
+    shelf: Shelf, key: str, sources: Sequence[Source], settings: Settings, threads: int
+) -> None:
+    """Write the sources' parts, and then under ``key`` their rows and each one's fault."""
+    if shelf.has(key):
+        return
+    tables: dict[int, Tracklets] = {}
+    faults = [""] * len(sources)
+    for index, source in enumerate(sources):
+        try:
+            tables[index] = read(source, settings, threads=threads)
+        except InputError as error:
+            faults[index] = str(error)
+        except (FileNotFoundError, PermissionError) as error:
+            faults[index] = f"{source.name}: cannot be opened ({error})."
+        if len(source.files) == 1 and find_file(source.files[0].url) != source.files[0]:
+            faults[index] = _CHANGED
+    tables = {index: table for index, table in tables.items() if len(table) and not faults[index]}
+    widths = [tables[i].features.shape[1] if i in tables else 0 for i in range(len(sources))]
+    rows = _write_parts(shelf, tables) if tables else to_frame([], _READ)
+    shelf.put(key, {**to_arrays(rows, _READ), "fault": np.array(faults), "width": np.array(widths)})
+
+
+def _write_parts(shelf: Shelf, tables: dict[int, Tracklets]) -> pd.DataFrame:
+    rows = pd.concat(
+        (
+            table.rows.assign(
+                arrival=index,
+                position=np.arange(len(table)),
+                digest=digests(table.features),
+                width=table.features.shape[1],
+            )
+            for index, table in tables.items()
+        ),
+        ignore_index=True,
+    )
+    day = (rows["start"] // DAY).where(rows["clock"] == "")
+    groups = rows.groupby(["width", "camera", day], dropna=False)
+    keys = np.empty(len(rows), object)
+    arrival, position = rows["arrival"].to_numpy(), rows["position"].to_numpy()
+    for members in groups.indices.values():
+        arrays = _part(
+            [(tables[a], p) for a, p in zip(arrival[members], position[members], strict=True)]
+        )
+        keys[members] = key = f"part-{fingerprint(arrays)}"
+        if not shelf.has(key):
+            shelf.put(key, arrays)
+    return rows.assign(part=keys, offset=groups.cumcount())
+
+
+def _part(members: list[tuple[Tracklets, int]]) -> Any:
+    jpegs: list[Array] = [
+        np.frombuffer(table.thumbnails[row] if table.thumbnails else b"", np.uint8)
+        for table, row in members
+    ]
+    boxes = [table.boxes[row] if table.boxes else parts.RAGGED["boxes"] for table, row in members]
+    features = np.array([table.features[row] for table, row in members])
+    return parts.pack(features, thumbnails=jpegs, boxes=boxes)

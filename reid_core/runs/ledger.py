@@ -1,0 +1,124 @@
+"""A run's working copy of the tracklet table: only the days that it needs."""
+
+import math
+import time
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from reid_core import limits
+from reid_core.observations import Array
+from reid_core.runner import Runner
+from reid_core.store import parts
+from reid_core.store.manifest import DAY, Changes, Day, Manifest
+from reid_core.store.shelf import Ref
+from reid_core.store.tables import CHANGES, TRACKLETS, to_arrays, to_frame
+
+
+class Ledger:
+    """Rows to change, and the manifest that `save` makes describe them.
+
+    Attributes
+    ----------
+    rows : the columns of `tables.TRACKLETS`, and ``group``: the identity as it stands in this run,
+        or -1 for a row that has to be matched anew.
+    vacated : the moments of fitted rows that have moved or gone; their neighbours are refitted.
+    """
+
+    def __init__(self, manifest: Manifest, runner: Runner) -> None:
+        self.manifest = manifest
+        self.runner = runner
+        self.rows = to_frame([], {**TRACKLETS, "group": "int64"})
+        self.vacated: list[float] = []
+        self.part_sizes: dict[str, int] = {}
+        self._loaded: set[int] = set()
+        self._before = self.rows[["key", "identity"]]
+
+    def load(self, spans: Iterable[tuple[float, float]] = ((-math.inf, math.inf),)) -> None:
+        """Add the stored days that touch any span of moments; by default, all."""
+        first, last = np.array(list(spans), float).reshape(-1, 2).T
+        days = {
+            number: day
+            for number, day in self.manifest.days.items()
+            if number not in self._loaded
+            and np.any((first < (number + 1) * DAY) & (last >= number * DAY))
+        }
+        if days:
+            self._loaded.update(days)
+            for day in days.values():
+                self.part_sizes |= day.parts
+            rows = to_frame((Ref(self.runner.shelf, day.table) for day in days.values()), TRACKLETS)
+            self._before = pd.concat([self._before, rows[["key", "identity"]]])
+            self.add(rows.assign(group=rows["identity"]))
+
+    def add(self, rows: pd.DataFrame) -> None:
+        self.rows = pd.concat([self.rows, rows[self.rows.columns]], ignore_index=True)
+
+    def drop(self, which: pd.Series | Array) -> None:
+        self.rows = self.rows[~which].reset_index(drop=True)
+
+    def any_train(self) -> bool:
+        unloaded = (day for n, day in self.manifest.days.items() if n not in self._loaded)
+        return any(day.train for day in unloaded) or bool((self.rows["split"] == "train").any())
+
+    def pack(self) -> None:
+        """Give each camera's day one part, which holds its rows and no others."""
+        jobs, members = {}, []
+        for (number, camera), rows in self.rows[["part", "offset"]].groupby(
+            [self._days(), self.rows["camera"]]
+        ):
+            key = rows["part"].iloc[0]
+            if len(rows) != self.part_sizes[key] or (rows["part"] != key).any():
+                pieces = parts.locate(self.runner.shelf, rows)
+                jobs[f"{camera}, day {number}"] = (pieces, self.manifest.dimensions)
+                members.append(rows.index)
+        if jobs:
+            keys, offsets = (
+                self.rows["part"].to_numpy(copy=True),
+                self.rows["offset"].to_numpy(copy=True),
+            )
+            for index, part in zip(members, self.runner.map("pack", parts.part, jobs), strict=True):
+                keys[index], offsets[index] = part.key, np.arange(len(index))
+                self.part_sizes[part.key] = len(index)
+            self.rows = self.rows.assign(part=pd.array(keys, "str"), offset=offsets)
+
+    def save(self) -> None:
+        """Write the days' tables, and what became of identities. The rows must be packed."""
+        manifest = self.manifest
+        days = {number: day for number, day in manifest.days.items() if number not in self._loaded}
+        for number, rows in self.rows.groupby(self._days()):
+            table = self.runner.put("table", to_arrays(rows.sort_values("key"), TRACKLETS))
+            days[int(number)] = Day(
+                table=table.key,
+                parts=dict(sorted(rows["part"].value_counts().items())),
+                cameras=dict(sorted(rows["camera"].value_counts().items())),
+                train=(rows["split"] == "train").sum(),
+                latest=rows["moment"].max(),
+                oldest=rows["recorded"].min(),
+            )
+        manifest.days = dict(sorted(days.items()))
+        limits.check(len(manifest.cameras), limits.CAMERAS, "cameras", "Use one store per site.")
+        before, after = self._before[self._before["identity"] >= 0], self.rows[["key", "identity"]]
+        manifest.identities += after["identity"][after["identity"] >= 0].nunique()
+        manifest.identities -= before["identity"].nunique()
+        if len(changes := _changes(before, after)):
+            table = self.runner.put("changes", to_arrays(changes, CHANGES))
+            entry = Changes(version=manifest.version + 1, time=time.time(), table=table.key)
+            manifest.changes = [*manifest.changes, entry]
+
+    def _days(self) -> pd.Series:
+        return (self.rows["moment"] // DAY).astype(int)
+
+
+def _changes(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+    """The tracklets whose identity is no longer the same, and why."""
+    old = before["identity"].to_numpy()
+    new = after.set_index("key")["identity"].reindex(before["key"], fill_value=-1).to_numpy()
+    change = np.select(
+        [new < 0, ~np.isin(new, old), ~np.isin(old, after["identity"])],
+        ["removed", "split", "merged"],
+        "moved",
+    )
+    changes = pd.DataFrame({"key": before["key"].to_numpy(), "old": old, "new": new})
+    return changes.assign(change=change)[old != new].sort_values("key")

@@ -1,0 +1,35 @@
+"""What a run is asked to do, and what it did."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from reid_core.store.manifest import Manifest, SetAside
+
+
+@dataclass(frozen=True)
+class Request:
+    """The options of ``reidnet run``. ``settings`` holds only what the user set, nested.
+
+    A ``scheduled`` run lets files that are still being written wait, and takes an empty inbox.
+    """
+
+    store: str
+    inputs: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    labels: str | None = None
+    refit: bool = False
+    scheduled: bool = False
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The store's version after a run, and what the run changed."""
+
+    manifest: Manifest
+    published: bool = False
+    added: int = 0
+    corrected: int = 0
+    erased: int = 0
+    waiting: int = 0
+    rounds: list[dict[str, float]] = field(default_factory=list)
+    set_aside: list[SetAside] = field(default_factory=list)

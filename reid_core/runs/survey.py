@@ -1,0 +1,161 @@
+"""Comparing a request with a store, without changing it: what is there to do?"""
+
+import time
+from dataclasses import dataclass
+from functools import cached_property
+
+from reid_core.errors import InputError
+from reid_core.fingerprint import fingerprint
+from reid_core.readers.discovery import find_sources
+from reid_core.readers.source import Source
+from reid_core.runs.contents import Contents
+from reid_core.runs.request import Outcome, Request
+from reid_core.settings import Settings
+from reid_core.settings.loading import resolve
+from reid_core.store.files import absolute, filesystem
+from reid_core.store.manifest import DAY, Manifest
+from reid_core.store.shelf import Ref, Shelf
+from reid_core.store.store import Store
+from reid_core.store.tables import SOURCES, to_frame
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A source that has to be read, with the digests that `tables.SOURCES` keeps of it."""
+
+    source: Source
+    content: str
+    context: str
+    anchor: str
+
+    @property
+    def place(self) -> str:
+        return _place(self.source)
+
+    @property
+    def state(self) -> str:
+        return self.content + self.context
+
+
+class Survey:
+    """The settings and sources of a run on top of the version ``base``."""
+
+    def __init__(self, request: Request, store: Store, base: Manifest) -> None:
+        self.request = request
+        self.base = base
+        self.settings = resolve(base.settings, request.settings)
+        self.before = resolve(base.settings, {}) if base.days else self.settings
+        self.known = to_frame(
+            [Ref(Shelf(store.url), base.sources)] if base.sources else [], SOURCES
+        )
+        self.inputs = [absolute(location) for location in request.inputs]
+        self._refuse(fit_settings(self.before), fit_settings(self.settings), "changes every match")
+
+        earlier, wanted = _reading_settings(self.before), _reading_settings(self.settings)
+        if earlier != wanted:
+            self.inputs += [url for url in base.inputs if url not in self.inputs and _exists(url)]
+        found = find_sources(self.inputs, self.settings) if self.inputs else []
+        if earlier != wanted and not self.known["place"].isin([*map(_place, found)]).all():
+            self._refuse(earlier, wanted, "cannot reach the stored sources that have since gone")
+        if not found and not request.scheduled and (request.inputs or not base.settings):
+            raise InputError(
+                f"Found nothing to read in {', '.join(request.inputs) or 'no input'}. Give videos, "
+                "crop folders or feature tables (.npz, Parquet, CSV, pytorch_result.mat)."
+            )
+        settled = time.time() - self.settings.settle_seconds
+        self.sources = [
+            source
+            for source in found
+            if not request.scheduled or all(file.modified <= settled for file in source.files)
+        ]
+        self.waiting = len(found) - len(self.sources)
+        self.contents = Contents(store.nodes, self.sources)
+
+    @cached_property
+    def offered(self) -> list[Arrival]:
+        """Every source. The contents must be complete."""
+        return [
+            Arrival(s, self.contents.of(s), fingerprint(s.context), self.contents.anchor(s))
+            for s in self.sources
+        ]
+
+    @cached_property
+    def arrivals(self) -> list[Arrival]:
+        """The sources that are new, revised or differently described, less repeats."""
+        records = {record.content: record for record in self.known.itertuples()}
+        # Of several copies, the one that the store has read speaks for all.
+        speakers: dict[str, Arrival] = {}
+        for arrival in self.offered:
+            record = records.get(arrival.content)
+            if arrival.content not in speakers or (record and record.place == arrival.place):
+                speakers[arrival.content] = arrival
+        broken = {entry.state for entry in self.base.set_aside}
+        return [
+            arrival
+            for arrival in speakers.values()
+            if arrival.state not in broken
+            and (
+                (record := records.get(arrival.content)) is None
+                or record.context != arrival.context
+                or (record.revised and record.place == arrival.place)
+            )
+        ]
+
+    @property
+    def cutoff(self) -> float:
+        """Tracklets recorded before this are past their retention."""
+        days = self.settings.retention_days
+        return time.time() - days * DAY if days else float("-inf")
+
+    def idle(self) -> Outcome | None:
+        """The outcome, if it is plain without reading any file that there is nothing to do."""
+        busy = (
+            self.request.refit
+            or self.request.labels
+            or (self.base.settings and self.settings_to_store() != self.base.settings)
+            or any(day.oldest < self.cutoff for day in self.base.days.values())
+            or not self.contents.complete
+            or self.arrivals
+            or not self.anything_usable({entry.state for entry in self.base.set_aside})
+        )
+        return None if busy else Outcome(self.base, waiting=self.waiting)
+
+    def anything_usable(self, broken: set[str]) -> bool:
+        return not self.offered or any(arrival.state not in broken for arrival in self.offered)
+
+    def settings_to_store(self) -> dict[str, object]:
+        return self.settings.model_dump(mode="json", exclude={"workers"})
+
+    def _refuse(self, before: dict[str, object], after: dict[str, object], effect: str) -> None:
+        changed = [name for name, value in after.items() if before.get(name) != value]
+        if changed and not self.request.refit:
+            raise InputError(
+                f"The store has {changed[0]} = {before.get(changed[0])!r}, and "
+                f"{after[changed[0]]!r} {effect}. Add --refit to apply it, or leave it out."
+            )
+
+
+def fit_settings(settings: Settings) -> dict[str, object]:
+    """The settings that decide the identities, under their dotted names."""
+    own = _section(settings, settings.method.replace("-", "_"))
+    return {"method": settings.method, "horizon_hours": settings.horizon_hours, **own}
+
+
+def _reading_settings(settings: Settings) -> dict[str, object]:
+    reading = _section(settings, "detector") | _section(settings, "footage")
+    del reading["footage.tracks"]  # Each batch may bring its own.
+    return {"timezone": settings.timezone, **reading}
+
+
+def _section(settings: Settings, name: str) -> dict[str, object]:
+    values = getattr(settings, name).model_dump(mode="json")
+    return {f"{name}.{key}": value for key, value in values.items()}
+
+
+def _place(source: Source) -> str:
+    return f"{source.url}#{source.part}" if source.part else source.url
+
+
+def _exists(url: str) -> bool:
+    fs, path = filesystem(url)
+    return bool(fs.exists(path))

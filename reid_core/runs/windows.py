@@ -1,0 +1,143 @@
+"""Matching the ledger's new rows, one horizon at a time."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from reid_core import limits, pipeline
+from reid_core.methods import method_named
+from reid_core.methods.base import Model
+from reid_core.methods.site import in_content_order, lay_out
+from reid_core.observations import Array, Arrays
+from reid_core.runs.ledger import Ledger
+from reid_core.runs.survey import fit_settings
+from reid_core.settings import Settings
+from reid_core.similarity import projection as pca
+from reid_core.store import parts
+from reid_core.store.shelf import Ref
+
+
+class Matcher:
+    """Fits windows of a ledger, and keeps its manifest's model, rounds and notes up to date.
+
+    ``discard`` removes the groups that a finished window no longer needs.
+    """
+
+    def __init__(
+        self, ledger: Ledger, settings: Settings, discard: Callable[[Iterable[str]], None]
+    ) -> None:
+        self.ledger = ledger
+        self.manifest = ledger.manifest
+        self.runner = ledger.runner
+        self.settings = settings
+        self.discard = discard
+        self.method = method_named(settings.method)
+        self.horizon = settings.horizon_hours * 3600 if self.method.windowed else np.inf
+        self.train_only = ledger.any_train()
+        self.rounds: list[dict[str, float]] = []
+
+    def match(self) -> None:
+        """Give a ``group`` to every row that is to be fitted and has none."""
+        ledger, notes = self.ledger, []
+        fitted = self._fitted(ledger.rows)
+        ledger.rows.loc[~fitted, ["identity", "group", "confidence"]] = -1, -1, np.nan
+        fresh = ledger.rows["moment"][fitted & (ledger.rows["group"] < 0)]
+        pending = np.unique(np.concatenate([fresh, ledger.vacated]))
+        next_group = self.manifest.next_identity
+        while len(pending):
+            now, pending = np.split(pending, [np.searchsorted(pending, pending[0] + self.horizon)])
+            rows = self._window(now[0], now[-1])
+            if len(rows):
+                found, record = self._fit(rows)
+                ledger.rows.loc[rows.index, "group"] = next_group + found["group"]
+                ledger.rows.loc[rows.index, "confidence"] = found["confidence"]
+                next_group += len(rows)
+                self.rounds += record["rounds"]
+                notes += record["notes"]
+                self.manifest.rounds, self.manifest.notes = self.rounds, [*dict.fromkeys(notes)]
+
+    def relearn(self) -> None:
+        """Learn the model afresh from the latest window, and leave the identities as they are."""
+        self.manifest.model = {}
+        latest = self.ledger.rows["moment"][self._fitted(self.ledger.rows)].max()
+        if len(rows := self._window(latest, latest)):
+            self._fit(rows)
+
+    def _fitted(self, rows: pd.DataFrame) -> pd.Series:
+        return (rows["split"] == "train") | (not self.train_only)
+
+    def _window(self, first: float, last: float) -> pd.DataFrame:
+        """The new rows up to ``last``, and the whole of every identity within their reach."""
+        self.ledger.load([(first - 2 * self.horizon, last + 2 * self.horizon)])
+        rows = self.ledger.rows
+        near = rows["moment"].between(first - self.horizon, last + self.horizon)
+        reached = rows["group"].isin(rows["group"][near & (rows["group"] >= 0)])
+        fresh = self._fitted(rows) & (rows["group"] < 0) & (rows["moment"] <= last)
+        return in_content_order(rows[reached | fresh])
+
+    def _fit(self, rows: pd.DataFrame) -> tuple[Ref, Any]:
+        """Fit a window, unless an interrupted run has, and take over its model."""
+        remedy = "Shorten horizon_hours, or split the site between stores."
+        limits.check(len(rows), limits.ROWS_PER_FIT, "tracklets to match at once", remedy)
+        shelf, labelled = self.runner.shelf, self.method.reads_labels(self.settings)
+        rows = rows.assign(identity=rows["group"], label=rows["label"] if self.train_only else "")
+        read = ["camera", "start", "end", "clock", "digest", "identity"]
+        read += ["label", "distractor"] if labelled else []
+        content = pd.util.hash_pandas_object(rows[read], index=False).to_numpy()
+        spread = (rows["moment"] - rows["moment"].min()).to_numpy()
+        earlier = self.manifest.model
+        key = self.runner.key(pipeline.fit, content, spread, earlier, fit_settings(self.settings))
+        self.runner.made.clear()
+        if not shelf.has(key):
+            shelf.put(
+                key, self._run(rows, {n: Ref(shelf, k) for n, k in earlier.items()}, labelled)
+            )
+        found = Ref(shelf, key)
+        record = json.loads(found["record"][0])
+        self.manifest.model = record["model"]
+        self.discard(self.runner.made - {*record["model"].values(), *earlier.values()})
+        return found, record
+
+    def _run(self, rows: pd.DataFrame, model: dict[str, Ref], labelled: bool) -> Arrays:
+        shelf, width = self.runner.shelf, self.manifest.dimensions or 0
+        projection, model = self._projection(rows, model)
+
+        def make_views(cameras: dict[str, tuple[slice, dict[str, Array]]]) -> list[Ref]:
+            located = rows[["part", "offset"]]
+            jobs = {
+                name: (parts.locate(shelf, located.iloc[span]), times, width, projection)
+                for name, (span, times) in cameras.items()
+            }
+            return self.runner.map("gather", view, jobs)
+
+        dimensions = width if projection is None else pca.REDUCED
+        site = lay_out(rows, make_views, dimensions=dimensions, labelled=labelled, model=model)
+        fit, rounds = pipeline.fit(self.method(site, self.settings, self.runner))
+        learned = {**fit.model, **({} if projection is None else {"projection": projection})}
+        keys = {name: ref.key for name, ref in learned.items()}
+        record = json.dumps({"model": keys, "rounds": rounds, "notes": fit.notes}, default=float)
+        return {
+            "group": pd.factorize(fit.identity)[0],
+            "confidence": fit.confidence.astype(np.float32),
+            "record": np.array([record]),
+        }
+
+    def _projection(self, rows: pd.DataFrame, model: dict[str, Ref]) -> tuple[Ref | None, Model]:
+        """The PCA for wide features, and the earlier model if that still applies."""
+        width, earlier = self.manifest.dimensions or 0, model.pop("projection", None)
+        if width <= pca.WIDEST or (earlier is not None and earlier["rows"] > pca.REDUCED):
+            return earlier, model
+        sample = rows.sort_values("digest", kind="stable").iloc[: pca.SAMPLE]
+        job = {"features": (parts.locate(self.runner.shelf, sample), width)}
+        return self.runner.map("reduce", projection, job)[0], {}
+
+
+def view(pieces: parts.Pieces, times: Arrays, width: int, projection: Arrays | None) -> Arrays:
+    return {"features": parts.gather_features(pieces, width, projection), **times}
+
+
+def projection(pieces: parts.Pieces, width: int) -> Arrays:
+    return pca.fit_projection(parts.gather_features(pieces, width))

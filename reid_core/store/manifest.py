@@ -1,0 +1,79 @@
+"""One version of a store: its figures, and the keys of its arrays. See ``docs/store.md``."""
+
+from collections import Counter
+from typing import Any
+
+from pydantic import BaseModel
+
+FORMAT = 1
+DAY = 86_400
+
+
+class Day(BaseModel):
+    """The tracklets whose moments fall in one day."""
+
+    table: str
+    parts: dict[str, int]
+    cameras: dict[str, int]
+    train: int
+    latest: float
+    oldest: float
+
+
+class SetAside(BaseModel):
+    """A source that could not be read, and is not tried again until it changes."""
+
+    name: str
+    url: str
+    state: str
+    reason: str
+
+
+class Changes(BaseModel):
+    """The tracklets whose identity one version changed."""
+
+    version: int
+    time: float
+    table: str
+
+
+class Manifest(BaseModel):
+    version: int = 0
+    time: float = 0
+    settings: dict[str, Any] = {}
+    inputs: list[str] = []
+    embedder: dict[str, Any] | None = None
+    dimensions: int | None = None
+    days: dict[int, Day] = {}
+    sources: str | None = None
+    set_aside: list[SetAside] = []
+    erased: str | None = None
+    erases: bool = False
+    changes: list[Changes] = []
+    model: dict[str, str] = {}
+    rounds: list[dict[str, float]] = []
+    notes: list[str] = []
+    identities: int = 0
+    next_identity: int = 1
+    next_key: int = 1
+
+    @property
+    def cameras(self) -> dict[str, int]:
+        """The number of tracklets of each camera."""
+        counts: Counter[str] = Counter()
+        for day in self.days.values():
+            counts.update(day.cameras)
+        return dict(sorted(counts.items()))
+
+    @property
+    def tracklets(self) -> int:
+        return sum(self.cameras.values())
+
+    def groups(self) -> set[str]:
+        """The key of every group of arrays that this version needs."""
+        return {
+            *filter(None, (self.sources, self.erased)),
+            *self.model.values(),
+            *(changes.table for changes in self.changes),
+            *(key for day in self.days.values() for key in (day.table, *day.parts)),
+        }

@@ -1,0 +1,64 @@
+"""A part: the features, thumbnails and boxes of one camera's tracklets on one day."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from reid_core.observations import Array, Arrays
+from reid_core.similarity.projection import REDUCED, project
+from reid_core.store.shelf import Ref, Shelf
+
+Pieces: TypeAlias = Sequence[tuple[Ref, Array, Array]]
+"""Where some rows are: per part, their offsets in it and their places among the rows."""
+
+RAGGED = {"thumbnails": np.empty(0, np.uint8), "boxes": np.empty((0, 5), np.float32)}
+
+
+def pack(features: Array, **ragged: Sequence[Array]) -> Arrays:
+    """Rows of different lengths lie end to end, with their bounds in a second array."""
+    arrays = {"features": features}
+    for name, items in ragged.items():
+        if any(map(len, items)):
+            arrays[name] = np.concatenate(items, dtype=RAGGED[name].dtype)
+            arrays[f"{name}_bounds"] = np.cumsum([0, *map(len, items)])
+    return arrays
+
+
+def locate(shelf: Shelf, rows: pd.DataFrame) -> Pieces:
+    offsets = rows["offset"].to_numpy()
+    return [
+        (Ref(shelf, key), offsets[places], places)
+        for key, places in sorted(rows.groupby("part").indices.items())
+    ]
+
+
+def gather_features(pieces: Pieces, dimensions: int, projection: Arrays | None = None) -> Array:
+    """The rows' features, of the given stored width, and reduced if there is a projection."""
+    width = dimensions if projection is None else REDUCED
+    features = np.empty((_count(pieces), width), np.float32)
+    for part, offsets, places in pieces:
+        block = part["features"][offsets]
+        features[places] = block if projection is None else project(block, projection)
+    return features
+
+
+def gather_ragged(pieces: Pieces, name: str) -> list[Array]:
+    items: list[Array] = [RAGGED[name]] * _count(pieces)
+    for part, offsets, places in pieces:
+        if name in part:
+            values, bounds = part[name], part[f"{name}_bounds"]
+            for offset, place in zip(offsets, places, strict=True):
+                items[place] = values[bounds[offset] : bounds[offset + 1]]
+    return items
+
+
+def part(pieces: Pieces, dimensions: int) -> Arrays:
+    """The step that writes some rows as a part of their own."""
+    ragged = {name: gather_ragged(pieces, name) for name in RAGGED}
+    return pack(gather_features(pieces, dimensions), **ragged)
+
+
+def _count(pieces: Pieces) -> int:
+    return sum(len(places) for _, _, places in pieces)

@@ -1,0 +1,75 @@
+"""Opening a store and finding its latest version."""
+
+from pathlib import Path
+from typing import Any
+
+from reid_core.errors import InputError
+from reid_core.store.files import absolute
+from reid_core.store.manifest import FORMAT, Manifest
+from reid_core.store.nodes import Nodes
+
+_STRAY = (".partial", ".DS_Store", "Thumbs.db", "lost+found")
+
+
+class Store:
+    """A store's location, checked to hold a store that this release can read, or nothing."""
+
+    def __init__(self, location: str | Path) -> None:
+        self.url = absolute(location)
+        self.nodes = Nodes(self.url)
+        self.exists = self._check()
+
+    def latest(self) -> Manifest:
+        """The latest version; version 0, which is empty, if nothing is published."""
+        found = self.nodes.last("versions")
+        return Manifest.model_validate(found[1]) if found else Manifest()
+
+    def published(self) -> Manifest:
+        manifest = self.latest()
+        if not manifest.settings:
+            raise InputError(
+                f"Nothing is published at {self.url}. "
+                "Check the location, or fill it with `reidnet run INPUT --store STORE`."
+            )
+        return manifest
+
+    def status(self) -> dict[str, Any]:
+        """What ``reidnet status`` shows."""
+        manifest = self.published()
+        return {
+            "store": self.url,
+            "format": FORMAT,
+            "version": manifest.version,
+            "published": manifest.time,
+            "method": manifest.settings["method"],
+            "tracklets": manifest.tracklets,
+            "identities": manifest.identities,
+            "cameras": manifest.cameras,
+            "dimensions": manifest.dimensions,
+            "embedder": manifest.embedder,
+            "rounds": manifest.rounds,
+            "notes": manifest.notes,
+            "set_aside": [{"source": s.name, "reason": s.reason} for s in manifest.set_aside],
+            "settings": manifest.settings,
+        }
+
+    def _check(self) -> bool:
+        if self.nodes.fs.isfile(self.nodes.root):
+            raise InputError(f"{self.url} is a file, not a store. Name a store or a new folder.")
+        # Listing first means that a store made by another run in between is seen as one.
+        entries = [name for name in self.nodes.children("") if not name.endswith(_STRAY)]
+        try:
+            found = (self.nodes.read("") or {}).get("reidnet_format")
+        except (ValueError, AttributeError):
+            found = None
+        if found is None and entries:
+            raise InputError(
+                f"{self.url} holds other files ({min(entries)}) and is not a reidnet store. "
+                "Name a store, or a new or empty folder."
+            )
+        if found not in (None, FORMAT):
+            raise InputError(
+                f"{self.url} has store format {found}, and this release reads format {FORMAT}. "
+                "Upgrade reidnet to open it."
+            )
+        return found is not None

@@ -1,0 +1,77 @@
+"""A stage as one Prefect task, and each of its steps as a Dask task.
+
+A Prefect task costs some fifty times what a Dask task does, so a pair of cameras never gets one.
+"""
+
+import uuid
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from typing import Any, TypeVar
+
+from distributed import as_completed
+from prefect import task
+from prefect.cache_policies import NO_CACHE
+from prefect_dask import DaskTaskRunner
+
+from reid_core.errors import InputError
+from reid_core.runner import Watch
+from reid_tasks.worker import attempt, call, lock_holder
+
+T = TypeVar("T")
+_WORKER_WAIT = 120
+
+
+class DaskStages:
+    """The executor of a flow. ``connected`` is told the dashboard's address."""
+
+    def __init__(
+        self, runner: DaskTaskRunner, store: str, watch: Watch, connected: Callable[[str], None]
+    ) -> None:
+        self.runner = runner
+        self.store = store
+        self.watch = watch
+        self.connected = connected
+
+    def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
+        client = self.client
+
+        @task(name=stage, cache_policy=NO_CACHE, persist_result=False)
+        def fan_out() -> None:
+            run = uuid.uuid4().hex[:8]
+            # The dashboard groups tasks by the first item of their keys.
+            keys = [(stage.replace(" ", "_"), name, run) for name in calls]
+            futures.extend(client.map(call, list(calls.values()), key=keys))
+            finished = as_completed(futures, loop=client.loop)
+            for future in self.watch(stage, finished, len(futures)):
+                if future.status != "finished":
+                    future.result()
+
+        futures: list[Any] = []
+        try:
+            fan_out()
+            return list(client.gather(futures))
+        finally:
+            client.cancel([future for future in futures if not future.done()])
+
+    @cached_property
+    def client(self) -> Any:
+        """The Dask client, once every worker has shown that it sees this very store."""
+        try:
+            client = self.runner.client
+            client.wait_for_workers(1, timeout=_WORKER_WAIT)
+        except (OSError, TimeoutError, ValueError) as error:
+            if not self.runner.address:
+                raise
+            raise InputError(
+                f"No Dask workers answer at --scheduler {self.runner.address} ({error}). "
+                "Check the address, and that a worker has joined."
+            ) from None
+        self.connected(client.dashboard_link)
+        ours = lock_holder(self.store)
+        for worker, seen in client.run(attempt, lock_holder, self.store).items():
+            if seen != ours:
+                raise InputError(
+                    f"The worker at {worker} cannot see the store {self.store}. Put the store on "
+                    "S3 and give the workers the AWS settings, or mount it at the same path."
+                )
+        return client
