@@ -1,17 +1,23 @@
 """The files of an input, and their bytes."""
 
+import io
 import os
+import posixpath
 import re
 from collections.abc import Iterator
-from pathlib import PurePosixPath
+from contextlib import contextmanager
 from typing import IO, Any
 
 from reid_core.errors import InputError
+from reid_core.readers.faults import FetchError
 from reid_core.readers.source import File
 from reid_core.store.files import filesystem, is_local
 
-# Hidden files, editors' locks, and the folders that macOS, Windows and NAS boxes leave behind.
-_STRAY = re.compile(r"[.~$].*|__MACOSX|@eaDir|#recycle|lost\+found|System Volume Information")
+# Hidden and temporary files, and the folders that macOS, Windows and NAS boxes leave behind.
+_STRAY = re.compile(
+    r"[.~$].*|.*\.(tmp|temp|part)(\.\w+)?"
+    r"|__MACOSX|@eaDir|#recycle|lost\+found|System Volume Information"
+)
 
 
 def is_stray(path: str) -> bool:
@@ -20,7 +26,7 @@ def is_stray(path: str) -> bool:
 
 
 def suffix(path: str) -> str:
-    return PurePosixPath(path).suffix.lower()
+    return posixpath.splitext(path)[1].lower()
 
 
 def find_file(url: str) -> File | None:
@@ -55,14 +61,50 @@ def list_folder(url: str) -> dict[str, File]:
 
 
 def open_file(url: str) -> IO[bytes]:
-    fs, path = filesystem(url)
-    stream: IO[bytes] = open(path, "rb") if is_local(url) else fs.open(path, "rb")  # noqa: SIM115
-    return stream
+    """A seekable stream, on which a failure of the disk or the network is a `FetchError`."""
+    return io.BufferedReader(_Stream(url), 2**16)
 
 
 def read_bytes(url: str) -> bytes:
     fs, path = filesystem(url)
-    return bytes(fs.cat_file(path))
+    with _fetching(url):
+        return bytes(fs.cat_file(path))
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, url: str) -> None:
+        self._url = url
+        self._file: Any = io.BytesIO()
+        fs, path = filesystem(url)
+        with _fetching(url):
+            self._file = fs.open(path, "rb", block_size=4 * 2**20)
+
+    def readinto(self, buffer: Any) -> int:
+        with _fetching(self._url):
+            return int(self._file.readinto(buffer))
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return int(self._file.seek(offset, whence))
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def close(self) -> None:
+        self._file.close()
+        super().close()
+
+
+@contextmanager
+def _fetching(url: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, PermissionError) and is_local(url):
+            raise InputError(f"Reading {url} is not permitted. Change its permissions.") from None
+        raise FetchError(f"Could not read {url}: {error}") from error
 
 
 def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[tuple[str, File]]:

@@ -1,23 +1,78 @@
 """Settings for turning footage into tracklets."""
 
-from pydantic import Field
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
 
 from reid_core.settings.section import Section
+
+
+def _anchored(location: str) -> str:
+    """A store remembers its settings, so a path must mean the same from any folder."""
+    path = Path(location).expanduser()
+    return str(path.absolute()) if location != "lomo" and location and path.exists() else location
+
+
+Location = Annotated[str, AfterValidator(_anchored)]
+Pixels = Annotated[int, Field(ge=32, le=4096)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class EmbedderSettings(Section):
     """The model that describes a person's appearance."""
 
-    model: str = Field("opencv/person_reid_youtureid", description="lomo, a file or a repository.")
+    model: Location = Field(
+        "opencv/person_reid_youtureid",
+        description="lomo, an ONNX file, or a Hugging Face repository as OWNER/NAME[/FILE.onnx].",
+    )
+    colour: Literal["rgb", "bgr"] = Field("rgb", description="The order of the model's channels.")
+    scale: Positive = Field(255, description="Pixel values, from 0 to 255, are divided by this.")
+    mean: tuple[float, float, float] = Field(
+        (0.485, 0.456, 0.406), description="Subtracted next, in the model's channel order."
+    )
+    deviation: tuple[Positive, Positive, Positive] = Field(
+        (0.229, 0.224, 0.225), description="Divided by last, in the model's channel order."
+    )
+    size: tuple[Pixels, Pixels] = Field(
+        (256, 128), description="Height and width of a crop, where the model leaves them free."
+    )
 
 
 class DetectorSettings(Section):
     """The model that finds people in a frame."""
 
-    model: str = Field("opencv/object_detection_yolox", description="A file or a repository.")
+    model: Location = Field(
+        "opencv/object_detection_yolox",
+        description="A YOLOX ONNX file, or a Hugging Face repository as OWNER/NAME[/FILE.onnx].",
+    )
+    colour: Literal["rgb", "bgr"] | None = Field(
+        None, description="The order of its channels: rgb for OpenCV's YOLOX, otherwise bgr."
+    )
+    size: tuple[Pixels, Pixels] = Field(
+        (640, 640), description="Height and width of its input, where the model leaves them free."
+    )
+    confidence: float = Field(0.5, ge=0.1, le=1, description="The score that starts a track.")
+    rate: float = Field(6, ge=1, le=1000, description="Frames examined per second of video.")
 
 
 class FootageSettings(Section):
     """Tracking, and what is kept of each tracklet."""
 
-    tracks: str | None = Field(None, description="A folder of MOTChallenge files to use.")
+    tracks: Location | None = Field(
+        None, description="A folder of MOTChallenge files to use instead of the detector."
+    )
+    split: bool | None = Field(
+        None,
+        description="Cut a track where it jumps to another person. Unset: all but supplied tracks.",
+    )
+    drop_still: bool | None = Field(
+        None, description="Leave out what never moves. Unset: for all but supplied tracks."
+    )
+    ignore: dict[str, list[tuple[Share, Share, Share, Share]]] = Field(
+        default_factory=dict,
+        description="Per camera, regions to ignore: left, top, right, bottom as shares of a frame.",
+    )
+    crops: int = Field(8, ge=1, le=1000, description="Crops embedded per folder of crops.")
+    thumbnails: bool = Field(True, description="Keep one small picture of each tracklet.")

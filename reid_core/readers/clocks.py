@@ -1,0 +1,147 @@
+"""Which camera made a recording, and when it began."""
+
+import math
+import posixpath
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+
+import pandas as pd
+
+from reid_core.errors import InputError
+from reid_core.readers import sheets
+from reid_core.readers.faults import naming
+from reid_core.readers.listing import find_file, read_bytes
+from reid_core.times import to_seconds
+
+_YEAR, _MONTH, _DAY = r"(?:19[7-9]|20\d)\d", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])"
+_DATE = (
+    rf"(?<!\d)(?:(?P<year>{_YEAR})\D?(?P<month>{_MONTH})\D?(?P<day>{_DAY})"
+    rf"|(?P<year_last>{_DAY}[-._]{_DAY}[-._]{_YEAR}))"
+)
+_STAMP = re.compile(
+    _DATE + r"(?P<joint>[\W_T]{0,3}|\Wat\W)(?P<hour>[01]\d|2[0-3]|\d(?=\D))\D?(?P<minute>[0-5]\d)"
+    r"(?:\D?(?P<second>[0-5]\d)(?:s|(?P<fraction>\.\d{1,6}|\d{3}))?)?(?!\d)"
+    r"(?:\W?(?P<half>[AP]M)(?![a-z]))?"
+    r"(?:[ _]?(?P<zone>(?:Z|UTC|GMT)(?![a-z+-])|(?:UTC|GMT)?[+-][01]\d:?(?:00|30|45)(?!\d)))?",
+    re.IGNORECASE,
+)
+_UNIX = re.compile(r"(?<![\da-z])(1[2-9]\d{8})(\d{3})?(?![\da-z])", re.IGNORECASE)
+_DATED_FOLDER = re.compile(rf"{_YEAR}(?:\D?{_MONTH}(?:\D?{_DAY}.*)?)?|{_DAY}\D{_DAY}\D{_YEAR}")
+_NAMELESS = {"", "rec", "record", "recording", "video", "vid", "clip", "output", "capture"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a ``footage.csv`` says of one recording; an empty camera and NaN say nothing."""
+
+    url: str
+    camera: str
+    start: float
+    dated: bool
+
+
+def read_footage_csv(url: str, timezone: str) -> list[Entry]:
+    """The rows of a ``footage.csv``, whose paths count from its own folder."""
+    with naming(url):
+        sheet = sheets.read_sheet(read_bytes(url), ["path"])
+        missing = [name for name in ("camera", "start") if name not in sheet]
+        if missing and len(sheet.columns) + len(missing) > 3:
+            raise InputError(
+                f"It has no column '{missing[0]}'; found {', '.join(sheet)}. Rename that column, "
+                "or add an empty one."
+            )
+        sheet = sheet.reindex(columns=["path", "camera", "start"], fill_value="").astype("str")
+        sheets.require_values(sheet, "path")
+        sheet["path"] = sheet["path"].str.replace("\\", "/")
+        sheet = sheet.drop_duplicates()
+        if (repeated := sheet["path"].duplicated()).any():
+            line = repeated.idxmax()
+            raise InputError(f"Line {line} lists {sheet['path'][line]} again. Keep one of the two.")
+        starts, dated = to_seconds(sheets.times(sheet["start"]), timezone=timezone, name="start")
+        doubtful = pd.Series(starts, sheet.index).abs()
+        doubtful = doubtful.between(25_569, 73_050) | (doubtful > 9e9)
+        if not dated and doubtful.any():
+            line = doubtful.idxmax()
+            raise InputError(
+                f"Line {line} has the start {sheet['start'][line]}, which may be a spreadsheet's "
+                "count of days, or milliseconds. Write it as 2024-01-31 09:00:00."
+            )
+    folder = posixpath.dirname(url)
+    urls = [
+        path if "://" in path or path[0] == "/" else _below(folder, path) for path in sheet["path"]
+    ]
+    cameras = sheets.ids(sheet["camera"])
+    return [Entry(*row, dated) for row in zip(urls, cameras, starts.tolist(), strict=True)]
+
+
+def misspelt(entries: list[Entry]) -> Entry | None:
+    """An entry whose file is not there."""
+    with suppress(PermissionError):
+        return next((entry for entry in entries if not find_file(entry.url)), None)
+    return None
+
+
+def camera_from(path: str, folder: str) -> str:
+    """The folders of ``path`` less any dates; else its name less any time; else ``folder``.
+
+    >>> camera_from("lobby/2024-01-31/0900.mp4", "inbox"), camera_from("01_20240131090000.ts", "x")
+    ('lobby', '01')
+    """
+    cameras, _, stem = _parts(path)
+    rest = _UNIX.sub("\0", _STAMP.sub("\0", stem)).split("\0")
+    name = next((text for part in rest if (text := part.strip(" _-.@"))), "")
+    if len(rest) > 1 and not rest[0] and name.isdigit() and len(name) > 3:  # a time or a serial
+        name = ""
+    return "/".join(cameras) or (folder if name.lower() in _NAMELESS else name)
+
+
+def start_from(path: str, timezone: str) -> float:
+    """The time in a recording's name, with its dated folders if need be; NaN if there is none.
+
+    >>> start_from("lobby/1970-01-02/00.00.10.mp4", "UTC")
+    86410.0
+    """
+    _, dates, stem = _parts(path)
+    stamp = _STAMP.search(stem)
+    if stamp is None:
+        if unix := _UNIX.search(stem):
+            return float(f"{unix[1]}.{unix[2] or 0}")
+        stamp = _STAMP.search("/".join([*dates, stem]))
+        # In a dated folder, 0001.mp4 is more likely the first file than a minute past midnight.
+        if stamp is None or not stamp["second"]:
+            return math.nan
+    part = stamp.groupdict("")
+    date = part["year_last"].replace("_", "-") or "{year}-{month}-{day}".format(**part)
+    zone = part["zone"].upper()
+    # Outside ISO 8601, "-0930" is more likely when the recording ends.
+    if zone.startswith("-") and part["joint"].upper() != "T":
+        zone = ""
+    seconds = f"{part['second'] or '00'}.{part['fraction'].lstrip('.') or 0}"
+    text = f"{date} {part['hour']}:{part['minute']}:{seconds} {part['half']} {zone}"
+    try:
+        return float(to_seconds([text], timezone=timezone, name="name")[0][0])
+    except InputError as error:
+        raise InputError(f"Its {error} Rename it, or list it in a footage.csv.") from None
+
+
+def _parts(path: str) -> tuple[list[str], list[str], str]:
+    """The folders that name a camera, those that give a date or an hour, and the file's stem."""
+    *folders, name = path.split("/")
+    cameras: list[str] = []
+    dates: list[str] = []
+    for folder in folders:
+        digits = len(re.sub(r"\D", "", "".join(dates)))
+        # Two digits after a whole date are an hour above a name such as 15.30, or else a camera.
+        wanted = 0 < digits < 8 or (digits == 8 and re.fullmatch(r"\d\d\D?\d\d\.\w+", name))
+        is_date = _DATED_FOLDER.fullmatch(folder) or (wanted and re.fullmatch(r"\d\d", folder))
+        (dates if is_date else cameras).append(folder)
+    # A lone 2001 is a camera's number.
+    if len(dates) == 1 and len(dates[0]) == 4:
+        cameras, dates = folders, []
+    return cameras, dates, posixpath.splitext(name)[0]
+
+
+def _below(folder: str, path: str) -> str:
+    scheme, mark, rest = folder.rpartition("://")
+    return scheme + mark + posixpath.normpath(f"{rest}/{path}")

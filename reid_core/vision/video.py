@@ -1,0 +1,193 @@
+"""A video turned into tracklets in one pass, holding only the tracks that are still open."""
+
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from reid_core.settings import Settings
+from reid_core.vision import splitting, tracking
+from reid_core.vision.boxes import Boxes, areas, clipped, intersections
+from reid_core.vision.decoding import Frame, decode
+from reid_core.vision.embedding import Embedder, thumbnail
+from reid_core.vision.tracking import Region, Step
+
+_CROPS_AT_ONCE = 32
+_WINDOW_SECONDS = (0.4, 1.0)
+_RESTING_SECONDS = 30
+_FEWEST_SIGHTINGS = 3
+_POWER = 2
+
+
+@dataclass(frozen=True)
+class Tracklet:
+    """One person's passage. Times are seconds into the video; boxes are as `Tracklets` has them."""
+
+    name: str
+    start: float
+    end: float
+    features: NDArray[np.float32]
+    thumbnail: bytes
+    boxes: NDArray[np.float32]
+
+
+@dataclass
+class _Sample:
+    """The best view of a track within one window of time."""
+
+    sighting: int
+    quality: float
+    thumbnail: bytes
+    vector: Any = None
+
+
+@dataclass
+class _Track:
+    name: int
+    # Per sighting: frame number, time, box, and the share of the box that another one covers.
+    sightings: "array[float]" = field(default_factory=lambda: array("d"))
+    samples: list[_Sample] = field(default_factory=list)
+    best: tuple[float, int, Frame, Boxes] | None = None
+    window: tuple[float, Boxes] | None = None
+
+
+def describe_video(
+    stream: IO[bytes],
+    settings: Settings,
+    *,
+    tracks: NDArray[np.float64] | None,
+    split: bool,
+    drop_still: bool,
+    ignore: Sequence[Region],
+    threads: int,
+) -> list[Tracklet]:
+    """The tracklets of a video, from the given ``tracks`` or else from the detector."""
+    embedder, frames = Embedder(settings.embedder), decode(stream, threads)
+    found: list[Tracklet] = []
+    with ThreadPoolExecutor(threads) as pool:
+        if tracks is None:
+            steps = tracking.follow(frames, settings.detector, ignore, pool, 2 * threads)
+        else:
+            steps = tracking.replay(frames, tracks, ignore)
+        for track in _Sampler(embedder, pool).run(steps):
+            found += _pieces(track, split, drop_still, detected=tracks is None)
+    found.sort(key=lambda each: (each.start, each.name))
+    if tracks is None:
+        return [replace(each, name=str(number)) for number, each in enumerate(found, 1)]
+    return found
+
+
+class _Sampler:
+    """Embeds each track's best view in every short window, and hands on tracks as they end."""
+
+    def __init__(self, embedder: Embedder, pool: Executor) -> None:
+        self._embedder, self._pool = embedder, pool
+        self._waiting: list[tuple[_Sample, NDArray[np.uint8]]] = []
+
+    def run(self, steps: Iterable[Step]) -> Iterator[_Track]:
+        tracks: dict[int, _Track] = {}
+        ended: list[_Track] = []
+        for step in steps:
+            frame = step.frame
+            visible = clipped(step.boxes, *frame.size)
+            covered, quality = _judge(step, visible)
+            for index, name in enumerate(step.ids.tolist()):
+                if name < 0:
+                    continue
+                track = tracks.setdefault(name, _Track(name))
+                box, sighting = step.boxes[index], len(track.sightings) // 7
+                track.sightings.extend([frame.number, frame.time, *box, covered[index]])
+                if _window_is_over(track, frame.time, box):
+                    self._take(track)
+                    track.window = frame.time, box
+                if quality[index] > (track.best[0] if track.best else 0):
+                    track.best = quality[index], sighting, frame, visible[index]
+            for name in step.ended:
+                if name in tracks:
+                    self._take(tracks[name])
+                    ended.append(tracks.pop(name))
+            if len(self._waiting) >= _CROPS_AT_ONCE:
+                self._embed()
+                yield from ended
+                ended = []
+        for track in tracks.values():
+            self._take(track)
+        self._embed()
+        yield from (*ended, *tracks.values())
+
+    def _take(self, track: _Track) -> None:
+        if track.best:
+            quality, sighting, frame, box = track.best
+            left, top, right, bottom = np.floor(box + 0.5).astype(int)
+            crop = self._embedder.resize(Image.fromarray(frame.pixels[top:bottom, left:right]))
+            track.samples.append(_Sample(sighting, quality, thumbnail(crop)))
+            self._waiting.append((track.samples[-1], crop))
+            track.best = None
+
+    def _embed(self) -> None:
+        if self._waiting:
+            samples, crops = zip(*self._waiting, strict=True)
+            for sample, vector in zip(samples, self._embedder(crops, self._pool.map), strict=True):
+                sample.vector = vector
+            self._waiting = []
+
+
+def _judge(step: Step, visible: Boxes) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The share of each box that another covers, and how well its crop would show the person."""
+    sizes = visible[:, 2:] - visible[:, :2]
+    shared = intersections(visible, visible) / np.maximum(areas(visible), 1)[:, None]
+    np.fill_diagonal(shared, 0)
+    covered = (shared * (step.ids >= 0)).max(axis=1, initial=0)
+    at_edge = (visible[:, :2] < 2).any(axis=1) | (
+        visible[:, 2:] > np.array(step.frame.size) - 2
+    ).any(axis=1)
+    quality = step.scores * (1.05 - covered) * np.where(at_edge, 0.7, 1)
+    return covered, quality * (sizes >= 1).all(axis=1)
+
+
+def _window_is_over(track: _Track, time: float, box: Boxes) -> bool:
+    """Windows lengthen as a track ages, and stay open while it rests."""
+    if track.window is None:
+        return True
+    opened, where = track.window
+    shortest, longest = _WINDOW_SECONDS
+    resting = len(track.samples) >= 3 and np.abs(box - where).max() < 0.1 * (box[3] - box[1])
+    length = min(max((opened - track.sightings[1]) / 4, shortest), longest)
+    return time - opened >= (_RESTING_SECONDS if resting else length)
+
+
+def _pieces(track: _Track, split: bool, drop_still: bool, *, detected: bool) -> Iterator[Tracklet]:
+    if not track.samples:  # never inside the frame
+        return
+    sightings = np.array(track.sightings).reshape(-1, 7)
+    numbers, times, boxes, covered = (sightings[:, i] for i in (0, 1, slice(2, 6), 6))
+    sampled = np.array([sample.sighting for sample in track.samples])
+    vectors = np.stack([sample.vector for sample in track.samples])
+    quality = np.array([sample.quality for sample in track.samples])
+    if splitting.LOG is not None:
+        splitting.LOG.append((sightings, sampled, vectors, quality))
+    cuts = splitting.find_cuts(times, boxes, covered, sampled, vectors) if split else []
+    for piece, (first, stop) in enumerate(pairwise([0, *cuts, len(times)]), 1):
+        rows, own = slice(first, stop), np.flatnonzero((first <= sampled) & (sampled < stop))
+        if detected and stop - first < _FEWEST_SIGHTINGS:
+            continue
+        if drop_still and splitting.is_still(boxes[rows]):
+            continue
+        frames = np.arange(numbers[first], numbers[stop - 1] + 1) if detected else numbers[rows]
+        left, top, right, bottom = (np.interp(frames, numbers[rows], x) for x in boxes[rows].T)
+        yield Tracklet(
+            name=f"{track.name}_{piece}" if piece > 1 else str(track.name),
+            start=times[first],
+            end=times[stop - 1],
+            features=np.average(vectors[own], axis=0, weights=quality[own] ** _POWER).astype(
+                np.float32
+            ),
+            thumbnail=track.samples[own[quality[own].argmax()]].thumbnail,
+            boxes=np.stack([frames, left, top, right - left, bottom - top], 1, dtype=np.float32),
+        )
