@@ -6,7 +6,9 @@ from typing import Annotated
 import typer
 
 from reid_core.errors import InputError, StoreBusyError
-from reid_flows.cli import inspecting, running
+from reid_flows.cli import inspecting, running, viewing
+
+_INTERRUPTED = 130
 
 app = typer.Typer(
     name="reidnet",
@@ -19,8 +21,10 @@ app = typer.Typer(
 for command in (
     running.demo,
     running.run,
+    running.serve,
     inspecting.status,
     inspecting.evaluate,
+    viewing.export,
     running.forget,
 ):
     app.command()(command)
@@ -56,3 +60,7 @@ def main() -> None:
     except (InputError, StoreBusyError, OSError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:
+            print("Interrupted. A new run resumes from the finished work.", file=sys.stderr)
+        raise

@@ -1,0 +1,1 @@
+"""A store's results as tables and files for other tools."""

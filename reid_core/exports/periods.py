@@ -1,0 +1,83 @@
+"""Choosing rows by time, and showing their times."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from reid_core.errors import InputError
+from reid_core.runs.reconcile import FIRST_DATE
+
+
+@dataclass(frozen=True)
+class Period:
+    """The seconds from ``since`` up to, but without, ``until``. None leaves that side open."""
+
+    since: float | None = None
+    until: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.since is not None and self.until is not None and self.since >= self.until:
+            raise InputError("--since must be earlier than --until. Swap or correct them.")
+
+    def select(self, rows: pd.DataFrame, column: str = "start") -> pd.DataFrame:
+        """The rows whose time falls in the period. A date selects only among dates."""
+        bounds = [bound for bound in (self.since, self.until) if bound is not None]
+        if not bounds or rows.empty:
+            return rows
+        times = rows[column]
+        if times.isna().all():
+            raise InputError("This store's tracklets have no times. Leave out --since and --until.")
+        if max(bounds) >= FIRST_DATE:
+            times = times.where(times >= FIRST_DATE)
+            if times.isna().all():
+                raise InputError(
+                    "This store's times are seconds, not dates. Give --since and --until in "
+                    f"seconds, between {rows[column].min():.0f} and {rows[column].max():.0f}."
+                )
+        since = -np.inf if self.since is None else self.since
+        until = np.inf if self.until is None else self.until
+        return rows[times.between(since, until, inclusive="left")]
+
+
+ALWAYS = Period()
+
+
+def timestamps(seconds: pd.Series, timezone: str) -> pd.Series:
+    """Seconds since 1970 as times in a zone, to the microsecond."""
+    stamps = (seconds * 1e6).round().to_numpy().astype("M8[us]")
+    return pd.Series(stamps, seconds.index).dt.tz_localize("UTC").dt.tz_convert(timezone)
+
+
+def iso_8601(stamps: pd.Series) -> pd.Series:
+    """Zoned times as text, to the millisecond.
+
+    >>> iso_8601(timestamps(pd.Series([0.25]), "Asia/Kolkata"))[0]
+    '1970-01-01T05:30:00.250+05:30'
+    """
+    # Pandas' own formatting takes a Python call a row.
+    local = stamps.dt.tz_localize(None)
+    ahead = (local - stamps.dt.tz_convert(None)).dt.total_seconds() // 60
+    zones = {
+        minutes: "{}{:02}:{:02}".format("-" if minutes < 0 else "+", *divmod(int(abs(minutes)), 60))
+        for minutes in ahead.dropna().unique()
+    }
+    text = np.datetime_as_string(local.dt.round("ms").to_numpy(), "ms")
+    return pd.Series(text, stamps.index, "str") + ahead.map(zones).astype("str")
+
+
+def shown(rows: pd.DataFrame, every_row: pd.DataFrame, timezone: str) -> pd.DataFrame:
+    """Some rows with ``start`` and ``end`` of the one type that suits their whole store.
+
+    That is timestamps if its times are dates, seconds if none is, and text if it has both.
+    """
+    dated = every_row["dated"][every_row["start"].notna()]
+    if not dated.any():
+        return rows
+    times = {name: timestamps(rows[name], timezone) for name in ("start", "end")}
+    if not dated.all():
+        times = {
+            name: iso_8601(stamps).where(rows["dated"], rows[name].round(3).astype("str"))
+            for name, stamps in times.items()
+        }
+    return rows.assign(**times)

@@ -1,0 +1,97 @@
+"""The tables that users see. ``docs/results.md`` describes their columns."""
+
+from collections.abc import Callable
+
+import pandas as pd
+
+from reid_core.exports.periods import ALWAYS, Period, shown, timestamps
+from reid_core.store.snapshot import Snapshot
+
+IDENTITIES = ["key", "tracklet", "camera", "source", "start", "end", "identity", "confidence"]
+JOURNEYS = ["identity", "visit", "camera", "start", "end", "gap", "clock", "key", "confidence"]
+
+
+def identities(site: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    """One row per fitted tracklet, in input order."""
+    return for_users(site, fitted(site, period))[IDENTITIES]
+
+
+def journeys(site: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    """Each identity's tracklets in order of time."""
+    return for_users(site, visits(fitted(site, period)))[JOURNEYS]
+
+
+def transitions(site: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    """How often, and how quickly, people went from each camera straight to each other."""
+    return moves(visits(fitted(site, period)))
+
+
+def changes(site: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    """Each tracklet whose identity a version changed, oldest first."""
+    rows = period.select(site.changes(), "time").reset_index(drop=True)
+    rows = rows.assign(
+        time=timestamps(rows["time"], site.settings.timezone),
+        key=key_text(rows["key"]),
+        **{name: optional(rows[name]) for name in ("old", "new")},
+    )
+    return rows[["version", "time", "key", "old", "new", "change"]]
+
+
+TABLES: dict[str, Callable[[Snapshot, Period], pd.DataFrame]] = {
+    table.__name__: table for table in (identities, journeys, transitions, changes)
+}
+
+
+def fitted(site: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    return period.select(site.rows[site.rows["identity"] >= 0])
+
+
+def visits(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows by identity and time, numbered by ``visit``.
+
+    ``previous`` is the camera of the visit before on the same clock, and ``gap`` the seconds since
+    that one ended: negative where the views overlap.
+    """
+    rows = rows.sort_values(["identity", "clock", "start", "end", "key"])
+    before = rows[["identity", "clock", "camera", "end"]].shift()
+    follows = (before["identity"] == rows["identity"]) & (before["clock"] == rows["clock"])
+    gap = (rows["start"] - before["end"]).where(follows).round(3)
+    visit = rows.groupby("identity").cumcount() + 1
+    return rows.assign(visit=visit, gap=gap, previous=before["camera"].where(gap.notna()))
+
+
+def moves(steps: pd.DataFrame) -> pd.DataFrame:
+    """The `visits` that changed camera, summed up per ordered pair of cameras."""
+    steps = steps[steps["gap"].notna() & (steps["previous"] != steps["camera"])]
+    pairs = steps.groupby(["previous", "camera"])
+    summary = {
+        "count": pairs.size(),
+        "identities": pairs["identity"].nunique(),
+        "median_seconds": pairs["gap"].median(),
+        "p10_seconds": pairs["gap"].quantile(0.1),
+        "p90_seconds": pairs["gap"].quantile(0.9),
+    }
+    return pd.DataFrame(summary).round(3).rename_axis(["from_camera", "to_camera"]).reset_index()
+
+
+def for_users(site: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
+    """Store rows with their keys, ids and times as users know them."""
+    rows = shown(rows, site.rows, site.settings.timezone)
+    return rows.assign(
+        key=key_text(rows["key"]),
+        tracklet=tracklet_text(rows),
+        confidence=rows["confidence"].astype("float64").round(4),
+    ).reset_index(drop=True)
+
+
+def key_text(keys: pd.Series) -> pd.Series:
+    return "t" + keys.astype("str")
+
+
+def tracklet_text(rows: pd.DataFrame) -> pd.Series:
+    """The user's id of each tracklet, or else its row in its source."""
+    return rows["tracklet"].where(rows["tracklet"] != "", rows["position"].astype("str"))
+
+
+def optional(identity: pd.Series) -> pd.Series:
+    return identity.astype("Int64").where(identity >= 0)
