@@ -10,6 +10,33 @@ from reid_core.settings.section import Section
 class CcmSettings(Section):
     """Consistent cross-view matching."""
 
+    clusters: Literal["first-neighbour", "dbscan", "hdbscan", "labels", "none"] = Field(
+        "first-neighbour", description="How each camera's tracklets are grouped by person."
+    )
+    dbscan_radius: float | None = Field(
+        None, gt=0, le=2, description="DBSCAN's radius; by default, from each camera's own gaps."
+    )
+    constraints: bool = Field(True, description="Whether third cameras vote on each match.")
+    theta: int = Field(1, ge=0, le=100, description="A match needs a reliability above this.")
+    global_metric: bool = Field(False, description="One metric for all pairs of cameras.")
+    learn_from: Literal["pooled", "closest"] = Field(
+        "pooled", description="A cluster's mean, or the closest tracklets of each two clusters."
+    )
+    margin: Literal["all", "matches"] = Field(
+        "all", description="The pairs whose mean distance is the loss's margin, mu."
+    )
+    pull: float = Field(
+        0.1, ge=0, le=1000, description="How firmly a metric is held to Euclidean distance."
+    )
+    steps: int = Field(50, ge=1, le=1000, description="The most steps of MLAPG in a round.")
+    rounds: int = Field(4, ge=1, le=100, description="The most rounds of matching.")
+    tolerance: float = Field(
+        0.1, ge=0, lt=1, description="Stop once at most this share of the matches has changed."
+    )
+    test_distance: Literal["pair", "mean", "minimum"] = Field(
+        "pair", description="Rank by each pair's own metric, the metrics' mean, or their minimum."
+    )
+
 
 class JointBayesianSettings(Section):
     """Camera-pair Joint Bayesian."""
