@@ -1,6 +1,7 @@
 """Running the steps of a stage side by side, each exactly once."""
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -43,7 +44,8 @@ class Threads:
                 results = pool.map(lambda call: call(), calls.values())
                 return list(self.watch(stage, results, len(calls)))
             finally:
-                pool.shutdown(cancel_futures=True)
+                interrupted = isinstance(sys.exception(), KeyboardInterrupt)
+                pool.shutdown(wait=not interrupted, cancel_futures=True)
 
 
 def cores() -> int:

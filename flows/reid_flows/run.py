@@ -5,6 +5,7 @@ from typing import Any
 from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
 
+from reid_core.runner import Threads
 from reid_core.runs.request import Outcome, Request
 from reid_core.runs.update import update
 from reid_core.settings.loading import merge, overrides, resolve
@@ -23,6 +24,7 @@ def run(
     labels: str | None = None,
     refit: bool = False,
     scheduler: str | None = None,
+    in_process: bool = False,
     scheduled: bool = True,
 ) -> Outcome:
     """Add the inputs that the store lacks, and bring its identities up to date.
@@ -34,13 +36,15 @@ def run(
         labels: A file of true identities, for scoring.
         refit: Recompute everything, keeping ids wherever possible.
         scheduler: A Dask scheduler to join. Without one, the run starts a local cluster.
+        in_process: Use threads in place of Dask.
         scheduled: Let files that are still being written wait, and accept an empty inbox.
     """
     given = merge(overrides(), settings or {})
     request = Request(absolute(store), inputs, given, labels, refit, scheduled)
-    with task_runner(scheduler, resolve({}, given).workers) as runner:
+    workers = resolve({}, given).workers
+    with task_runner(scheduler, workers) as runner:
         stages = DaskStages(runner, request.store, progress.watch, progress.show_dashboard)
-        outcome = update(request, stages)
+        outcome = update(request, Threads(workers, progress.watch) if in_process else stages)
     if outcome.rounds:
         create_table_artifact(outcome.rounds, key="rounds", description="Figures of each round")
     for line in (*summarise(outcome), *(entry.reason for entry in outcome.set_aside)):

@@ -9,7 +9,6 @@ import pandas as pd
 
 from reid_core import limits, pipeline
 from reid_core.methods import method_named
-from reid_core.methods.base import Model
 from reid_core.methods.site import in_content_order, lay_out
 from reid_core.observations import Array, Arrays
 from reid_core.runs.ledger import Ledger
@@ -125,7 +124,7 @@ class Matcher:
             "record": np.array([record]),
         }
 
-    def _projection(self, rows: pd.DataFrame, model: dict[str, Ref]) -> tuple[Ref | None, Model]:
+    def _projection(self, rows: pd.DataFrame, model: dict[str, Ref]) -> tuple[Ref | None, dict[str, Ref]]:
         """The PCA for wide features, and the earlier model if that still applies."""
         width, earlier = self.manifest.dimensions or 0, model.pop("projection", None)
         if width <= pca.WIDEST or (earlier is not None and earlier["rows"] > pca.REDUCED):

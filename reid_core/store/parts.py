@@ -13,7 +13,7 @@ from reid_core.store.shelf import Ref, Shelf
 Pieces: TypeAlias = Sequence[tuple[Ref, Array, Array]]
 """Where some rows are: per part, their offsets in it and their places among the rows."""
 
-RAGGED = {"thumbnails": np.empty(0, np.uint8), "boxes": np.empty((0, 5), np.float32)}
+RAGGED: Arrays = {"thumbnails": np.empty(0, np.uint8), "boxes": np.empty((0, 5), np.float32)}
 
 
 def pack(features: Array, **ragged: Sequence[Array]) -> Arrays:

@@ -2,42 +2,38 @@
 
 import logging
 import socket
-from typing import Any
 
 from distributed import LocalCluster
-from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core.runner import cores
 
-_DASHBOARD_PORT = 8787
+LOOPBACK = "127.0.0.1"
 
 
 def task_runner(scheduler: str | None, workers: int | None) -> DaskTaskRunner:
     """Nothing is started or joined until the runner's client is first used."""
     if scheduler:
         return DaskTaskRunner(address=scheduler)
-    return DaskTaskRunner(cluster_class=_local_cluster, cluster_kwargs={"workers": workers})
-
-
-def _local_cluster(workers: int | None) -> Any:
     # Dask runs any code it is sent, and by default serves its dashboards on every interface.
-    return LocalCluster(
-        n_workers=workers or cores(),
-        threads_per_worker=1,
-        memory_limit=0,  # Workers hold no results, so there is nothing to spill.
-        host="127.0.0.1",
-        protocol="tcp://",
-        dashboard_address=f"127.0.0.1:{_dashboard_port()}",
-        worker_dashboard_address="127.0.0.1:0",
-        silence_logs=logging.CRITICAL,
-    )
+    local = {
+        "host": LOOPBACK,
+        "protocol": "tcp://",
+        "dashboard_address": f"{LOOPBACK}:{free_port(8787)}",
+        "worker_dashboard_address": f"{LOOPBACK}:0",
+        "n_workers": workers or cores(),
+        "threads_per_worker": 1,
+        "memory_limit": 0,  # Workers hold no results, so there is nothing to spill.
+        "silence_logs": logging.CRITICAL,
+    }
+    return DaskTaskRunner(cluster_class=LocalCluster, cluster_kwargs=local)
 
 
-def _dashboard_port() -> int:
-    """Dask's usual port if it is free. Its own fallback would warn."""
+def free_port(preferred: int) -> int:
+    """A loopback port that is free now: the preferred one if it is."""
     with socket.socket() as probe:
         try:
-            probe.bind(("127.0.0.1", _DASHBOARD_PORT))
+            probe.bind((LOOPBACK, preferred))
         except OSError:
-            return 0
-    return _DASHBOARD_PORT
+            probe.bind((LOOPBACK, 0))
+        return int(probe.getsockname()[1])

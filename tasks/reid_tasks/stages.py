@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from distributed import as_completed
 from prefect import task
 from prefect.cache_policies import NO_CACHE
-from prefect_dask import DaskTaskRunner
+from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core.errors import InputError
 from reid_core.runner import Watch

@@ -13,6 +13,7 @@ from reid_flows.cli import options as o
 
 if TYPE_CHECKING:
     from reid_core.runs.request import Outcome, Request
+    from reid_core.runs.survey import Survey
 
 
 def run(
@@ -72,6 +73,51 @@ def demo(
     evaluate(store)
 
 
+def serve(
+    inbox: Annotated[str, Argument(metavar="INBOX", help="The folder where footage arrives.")],
+    store: o.Store,
+    cron: Annotated[
+        str | None, Option(metavar="EXPR", help="When to run, in the site's timezone.")
+    ] = None,
+    every: Annotated[
+        float | None, Option(metavar="SECONDS", min=1, help="Run now, and then this often.")
+    ] = None,
+    method: o.Method = None,
+    config: o.Config = None,
+    assignments: o.Set = None,
+    scheduler: o.Scheduler = None,
+    in_process: o.InProcess = False,
+    embedder: o.Embedder = None,
+    detector: o.Detector = None,
+    tracks: o.Tracks = None,
+    labels: o.Labels = None,
+    refit: o.Refit = False,
+) -> None:
+    """Run on a schedule, until stopped.
+
+    Starts a Prefect server on loopback if none is configured. --refit applies once, now.
+
+    \b
+    Examples:
+      reidnet serve inbox/ --store site.zarr --cron "30 2 * * *"
+      reidnet serve s3://bucket/inbox --store s3://bucket/site --every 900
+    """
+    from reid_core.runs.request import Request
+    from reid_core.store.files import absolute
+
+    if (cron is None) == (every is None):
+        raise InputError("Give one schedule: --cron EXPR or --every SECONDS.")
+    given = o.settings_given(config, assignments, method, embedder, detector, tracks)
+    labels = labels and absolute(labels)
+    request = Request(absolute(store), [absolute(inbox)], given, labels, refit, scheduled=True)
+    timezone = _surveyed(request, scheduler, in_process).settings.timezone
+
+    from reid_flows import schedule
+
+    options = {"scheduler": scheduler, "in_process": in_process}
+    schedule.serve(request, options, schedule.parse(cron, every, timezone))
+
+
 def forget(
     store: o.StoreArgument,
     identity: Annotated[int | None, Option(metavar="ID", help="One person.")] = None,
@@ -110,15 +156,10 @@ def forget(
 def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "Outcome":
     """Run a request and print its summary. Prefect starts only if there is work for it."""
     from reid_core.runner import Threads
-    from reid_core.runs.survey import Survey
     from reid_core.runs.update import update
-    from reid_core.store.store import Store
     from reid_flows.summary import summarise
 
-    if scheduler and in_process:
-        raise InputError("--scheduler and --in-process exclude each other. Choose one.")
-    store = Store(request.store)
-    survey = Survey(request, store, store.latest())
+    survey = _surveyed(request, scheduler, in_process)
     if in_process or survey.idle():
         outcome = update(request, Threads(survey.settings.workers, progress.watch))
     else:
@@ -131,3 +172,14 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
         print(f"Set aside {entry.reason}", file=sys.stderr)
     print(*summarise(outcome), sep="\n")
     return outcome
+
+
+def _surveyed(request: "Request", scheduler: str | None, in_process: bool) -> "Survey":
+    """Find the mistakes that can be found before anything is started."""
+    from reid_core.runs.survey import Survey
+    from reid_core.store.store import Store
+
+    if scheduler and in_process:
+        raise InputError("--scheduler and --in-process exclude each other. Choose one.")
+    store = Store(request.store)
+    return Survey(request, store, store.latest())

@@ -1,0 +1,119 @@
+import time
+
+import numpy as np
+import pytest
+import zarr
+from reid_core.methods.adaptive import Adaptive
+
+from harness import cli, identities, rows_of, run, save, tree
+from reid_core.simulation import FIRST_DAY, simulate
+from reid_core.store.snapshot import Snapshot
+from reid_core.store.store import Store
+
+
+def vectors(store, width):
+    """Every stored vector that is as wide as a feature, at unit length, whatever it belongs to."""
+    arrays = [zarr.open_array(path.parent)[...] for path in store.glob("arrays/*/*/zarr.json")]
+    found = [
+        a.reshape(-1, width) for a in arrays if a.dtype.kind == "f" and a.shape[-1:] == (width,)
+    ]
+    stacked = np.concatenate(found).astype(float)
+    return stacked / np.maximum(np.linalg.norm(stacked, axis=1, keepdims=True), 1e-12)
+
+
+@pytest.mark.parametrize("method", ["adaptive", "ccm", "joint-bayesian"])
+def test_nothing_of_a_forgotten_person_is_left(site, table, tmp_path, method):
+    run(store := tmp_path / "store", table, "--method", method)
+    run(store, save(table, site, label=site["label"] + 1))
+    before = Snapshot(store)
+    person = before.rows["identity"].value_counts().index[0]
+    gone = before.rows[before.rows["identity"] == person]
+    features = before.features(gone)
+    assert (vectors(store, 32) @ features.T).max(axis=0).min() > 0.9999
+
+    untouched = tree(store)
+    assert (
+        f"Would erase {len(gone)} " in cli("forget", store, "--identity", person, "--dry-run").out
+    )
+    assert tree(store) == untouched
+    cli("forget", store, "--identity", person)
+
+    assert (vectors(store, 32) @ features.T).max() < 0.999
+    assert identities(store) == before.rows.drop(gone.index).set_index("key")["identity"].to_dict()
+    assert set(Snapshot(store).changes().query("change == 'removed'")["key"]) == set(gone["key"])
+    # The model is that of a store which never saw them, so it holds them in no other form either.
+    run(
+        clean := tmp_path / "clean",
+        save(tmp_path / "rest.npz", site, before.rows.drop(gone.index)["position"]),
+        "--method",
+        method,
+    )
+    assert Store(store).latest().model == Store(clean).latest().model
+
+
+def test_resume_data_goes_too(store, site, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(Adaptive, "result", lambda self: 1 / 0)
+        run(store, save(tmp_path / "more.npz", site, features=site["features"] + 0.1))
+    cli("forget", store, "--camera", "cam1")
+    assert {path.name for path in store.glob("arrays/*-*")} == Store(store).latest().groups()
+    assert [path.name for path in store.glob("versions/[0-9]*")] == ["2"]
+
+
+def test_the_forgotten_do_not_come_back(store, site, table):
+    cli("forget", store, "--camera", "cam1")
+    left = identities(store)
+    run(store, table)
+    run(store, table, "--refit", "--set", "timezone=Europe/Paris")
+    run(store, save(table, site, label=None))
+    run(store, save(table.with_name("again.npz"), site, site["camera"] == "cam1"))
+    assert identities(store).keys() == left.keys()
+    assert "cam1" not in Store(store).latest().cameras
+
+
+def test_forgetting_a_period_and_then_everything(store, site, table, tmp_path):
+    cli("forget", store, "--before", "2026-01-01T12:00")
+    assert len(rows_of(store)) == (site["start"] >= np.datetime64("2026-01-01T12:00")).sum()
+    cli("forget", store, "--before", "2030-01-01")
+    assert not Store(store).latest().model
+    assert Store(store).status()["identities"] == 0
+    assert "Nothing to score" in cli("evaluate", store).out
+    run(store, table, save(tmp_path / "next.npz", simulate(20, 4, dimensions=32, day=1)))
+    assert set(rows_of(store)["source"]) == {"next.npz"}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "Choose what"),
+        (["--identity", 1, "--camera", "cam1"], "Choose what"),
+        (["--identity", 9999], "no identity 9999"),
+        (["--camera", "roof"], "no camera 'roof'"),
+        (["--before", "last week"], "--before"),
+        (["--before", ""], "--before"),
+    ],
+)
+def test_an_unclear_request_erases_nothing(store, options, message):
+    before = tree(store)
+    assert message in cli("forget", store, *options, code=2).err
+    assert tree(store) == before
+
+
+def test_retention_erases_on_schedule(site, tmp_path, monkeypatch):
+    store, inbox = tmp_path / "store", tmp_path / "inbox"
+    for day in range(7):
+        monkeypatch.setattr(time, "time", lambda day=day: FIRST_DAY + (day + 1) * 86400.0)
+        save(inbox / f"{day}.npz", simulate(20, 3, dimensions=16, day=day))
+        run(store, inbox, "--set", "retention_days=4")
+        assert set(rows_of(store)["source"]) == {
+            f"{d}.npz" for d in range(max(day - 3, 0), day + 1)
+        }
+        assert Store(store).latest().identities == rows_of(store)["identity"].nunique()
+    assert {path.name for path in store.glob("arrays/*-*")} == Store(store).latest().groups()
+
+
+def test_seconds_that_are_no_dates_age_from_their_arrival(site, tmp_path):
+    seconds = np.arange(len(site["camera"])) * 60.0
+    table = save(tmp_path / "site.npz", site, start=seconds, end=None)
+    run(tmp_path / "store", table, "--set", "retention_days=1")
+    assert len(rows_of(tmp_path / "store")) == len(seconds)

@@ -1,0 +1,110 @@
+import json
+import os
+import re
+import subprocess
+import sys
+
+import httpx
+import pytest
+from distributed import Security
+
+from harness import (
+    BIN,
+    background,
+    dask_cluster,
+    eventually,
+    fetch,
+    identities,
+    listeners,
+    run,
+    save,
+)
+
+
+def reidnet(*arguments, env):
+    command = [BIN / "reidnet", *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | env, capture_output=True, text=True)
+
+
+def test_the_flow_serves_its_dashboard_and_listens_on_loopback_alone(table, store, tmp_path):
+    log, heard = tmp_path / "log", set()
+    command = [BIN / "reidnet", "run", table, "--store", tmp_path / "flow", "--set", "workers=2"]
+    with background(*command, log=log, env={"PREFECT_HOME": str(tmp_path / "home")}) as process:
+        link = eventually(lambda: re.search(r"dashboard: (\S+)", log.read_text()))[1]
+        heard |= listeners(process)
+        page = fetch(link)
+        assert eventually(lambda: heard.update(listeners(process)) or process.poll() is not None)
+    assert process.returncode == 0, log.read_text()
+    assert "Bokeh.safely" in page
+    assert len(heard) >= 5  # Prefect's server, the scheduler, its dashboard and two workers
+    assert {host for host, _ in heard} == {"127.0.0.1"}
+    assert identities(tmp_path / "flow") == identities(store)
+
+
+def test_the_flow_records_its_stages_and_rounds(prefect_server, table, tmp_path):
+    options = ["--method", "ccm", "--set", "workers=3"]
+    ended = reidnet("run", table, "--store", tmp_path / "flow", *options, env=prefect_server)
+    assert ended.returncode == 0, ended.stderr
+    run(tmp_path / "threads", table, "--method", "ccm")
+    assert identities(tmp_path / "flow") == identities(tmp_path / "threads")
+
+    def listed(kind):
+        return httpx.post(f"{prefect_server['PREFECT_API_URL']}/{kind}/filter").json()
+
+    status = json.loads(reidnet("status", tmp_path / "flow", "--json", env={}).stdout)
+    assert status["rounds"] in [json.loads(artifact["data"]) for artifact in listed("artifacts")]
+    assert eventually(
+        lambda: (
+            {"ingest", "cluster", "match"} <= {t["name"].split("-")[0] for t in listed("task_runs")}
+        )
+    )
+
+
+def test_a_mistake_found_on_a_worker_is_one_message(prefect_server, site, tmp_path):
+    bad = save(tmp_path / "bad.npz", site, features=site["features"] * 0)
+    ended = reidnet("run", bad, "--store", tmp_path / "s", "--set", "workers=1", env=prefect_server)
+    assert ended.returncode == 2
+    assert ended.stderr.splitlines()[-1].startswith("Error: bad.npz")
+    assert "Traceback" not in ended.stderr
+    assert not (tmp_path / "s").exists()
+
+
+def test_a_cluster_with_tls_that_cannot_see_the_store(
+    prefect_server, bucket, table, store, tmp_path
+):
+    made, tls = Security.temporary(), {"DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION": "True"}
+    (pem := tmp_path / "tls.pem").write_text(made.tls_client_key + made.tls_client_cert)
+    for setting in ("CA_FILE", "CLIENT__CERT", "SCHEDULER__CERT", "WORKER__CERT"):
+        tls[f"DASK_DISTRIBUTED__COMM__TLS__{setting}"] = str(pem)
+    keyless = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""}
+    with dask_cluster(tmp_path, tls | keyless, scheme="tls") as cluster:
+        command = ["run", table, "--scheduler", cluster.address, "--store"]
+        unseen = reidnet(*command, bucket, env=prefect_server | tls)
+        seen = reidnet(*command, tmp_path / "shared", env=prefect_server | tls)
+    assert unseen.returncode == 2
+    assert "cannot see the store" in unseen.stderr
+    assert seen.returncode == 0, seen.stderr
+    assert identities(tmp_path / "shared") == identities(store)
+
+
+@pytest.mark.parametrize(
+    ("command", "unwanted"),
+    [
+        ("--help", {"numpy", "pydantic"}),
+        ("status {store}", {"numpy", "pandas"}),
+        ("run {table} --store {store}", set()),
+        ("run {table} --store {store} --refit --in-process", set()),
+        ("evaluate {store}", set()),
+    ],
+)
+def test_commands_import_only_what_they_need(store, table, command, unwanted):
+    arguments = command.format(store=store, table=table).split()
+    ended = subprocess.run(
+        [sys.executable, "-X", "importtime", BIN / "reidnet", *arguments],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    imported = {line.split("|")[-1].strip() for line in ended.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"prefect", "dask", "distributed", *unwanted}
