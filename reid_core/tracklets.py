@@ -16,6 +16,7 @@ from reid_core.times import to_seconds
 COLUMNS = ("camera", "tracklet", "start", "end", "clock", "label", "distractor", "split")
 SPLITS = ("train", "query", "gallery")
 _BLOCK = 4096
+_THUMBNAIL_BYTES = 2**16
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Tracklets:
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Any], *, timezone: str = "UTC") -> Self:
-        """Validate ``features`` and the arrays in `COLUMNS`, and pool each tracklet's frames.
+        """Validate ``features``, `COLUMNS` and any ``thumbnail``; pool each tracklet's frames.
 
         >>> table = Tracklets.from_columns(
         ...     {"features": [[3.0, 0], [3, 8]], "camera": [1, 1], "tracklet": [7, 7]}
@@ -55,8 +56,11 @@ class Tracklets:
                 raise InputError(f"'{name}' is missing; found {', '.join(columns) or 'nothing'}.")
         features = _checked_features(columns["features"])
         rows = _checked_rows(columns, len(features), timezone)
+        if columns.get("thumbnail") is not None:
+            rows["thumbnail"] = _checked_thumbnails(columns["thumbnail"], len(rows))
         features, rows = _pool_frames(features, rows)
-        return cls(unit_length(features), rows)
+        thumbnails = rows.pop("thumbnail").fillna(b"").tolist() if "thumbnail" in rows else None
+        return cls(unit_length(features), rows, thumbnails)
 
 
 def unit_length(features: NDArray[Any]) -> NDArray[np.float32]:
@@ -126,6 +130,20 @@ def _checked_rows(columns: Mapping[str, Any], count: int, timezone: str) -> pd.D
             raise InputError(f"Row {found.argmax()} (counting from 0) {fault}. Correct that row.")
     limits.check(rows["camera"].nunique(), limits.CAMERAS, "cameras", "Use one store per site.")
     return rows
+
+
+def _checked_thumbnails(values: Any, count: int) -> pd.Series:
+    images = [bytes(value) if isinstance(value, bytes) else value for value in values]
+    if len(images) != count:
+        raise InputError(f"'thumbnail' has {len(images)} values, but 'features' has {count} rows.")
+    for row, image in enumerate(images):
+        is_jpeg = isinstance(image, bytes) and image.startswith(b"\xff\xd8")
+        if image not in (None, b"") and not (is_jpeg and len(image) <= _THUMBNAIL_BYTES):
+            raise InputError(
+                f"Row {row} of 'thumbnail' (counting from 0) is not a JPEG of at most "
+                f"{_THUMBNAIL_BYTES:,} bytes. Make it one, or leave it empty."
+            )
+    return pd.Series([image or None for image in images], dtype=object)
 
 
 def _column(columns: Mapping[str, Any], name: str, count: int) -> pd.Series:

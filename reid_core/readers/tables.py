@@ -80,7 +80,7 @@ def _npz(stream: IO[bytes]) -> Columns:
         members = {sheets.column_name(m.filename.removesuffix(".npy")): m for m in archive.filelist}
         for name, member in members.items():
             columns[name] = None
-            if name not in ("features", *COLUMNS):
+            if name not in ("features", "thumbnail", *COLUMNS):
                 continue
             with archive.open(member) as array:
                 old = npy.read_magic(array) == (1, 0)
@@ -125,7 +125,7 @@ def _parquet(stream: IO[bytes]) -> Columns:
     if len(wanted) == 1 and not hasattr(file.schema_arrow.field(wanted[0]).type, "value_type"):
         raise InputError("'features' must be a column of lists of numbers.")
     columns: Columns = {"features": _stack(map(block, file.iter_batches(4096, columns=wanted)))}
-    for name in headings.keys() & set(COLUMNS):
+    for name in headings.keys() & {"thumbnail", *COLUMNS}:
         column = file.read([headings[name]])[0]
         # As floats, which is what a missing value would make them, long ids would lose digits.
         is_id = pa.types.is_integer(column.type) and name not in ("start", "end")

@@ -1,16 +1,88 @@
 """Mend what trackers get wrong: tracks that jump between people, and those that never move."""
 
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reid_core.vision.boxes import Boxes
+from reid_core.vision.boxes import Boxes, areas
 
-_SIDE = 4
-_CUT = 1.5
+_SIDE = 3  # samples compared on each side of a possible cut
+_RISKY = 0.2
+_AFTER_RISK, _IN_THE_CLEAR = 0.6, 1.0
 _STILL = 0.1
-LOG = None
+
+
+@dataclass
+class Yardstick:
+    """How far apart this embedder puts one person, and two, learnt from the video itself."""
+
+    _steps: int = 0
+    _stepped: float = 0.0
+    _count: int = 0
+    _total: Any = 0.0
+    _own_pairs: int = 0
+    _own_products: float = 0.0
+
+    def add(self, vectors: NDArray[np.float32]) -> None:
+        """Take in the samples of one track, in order."""
+        total = vectors.sum(axis=0, dtype=np.float64)
+        self._steps += len(vectors) - 1
+        self._stepped += float((1 - (vectors[1:] * vectors[:-1]).sum(axis=1)).sum())
+        self._count += len(vectors)
+        self._total += total
+        self._own_pairs += len(vectors) ** 2
+        self._own_products += float(total @ total)
+
+    def at(self, share: float) -> float:
+        """The cosine distance ``share`` of the way from successive samples to different tracks."""
+        near = self._stepped / max(self._steps, 1)
+        pairs = self._count**2 - self._own_pairs
+        far = 1 - (self._total @ self._total - self._own_products) / pairs if pairs else 3 * near
+        # The other tracks may all be this same person.
+        return float(near + share * (max(far, 1.5 * near, near + 0.02) - near))
+
+
+def risks(times: NDArray[Any], boxes: Boxes, covered: NDArray[Any]) -> NDArray[Any]:
+    """How easily a tracker could change person just before each sighting.
+
+    It is the share of the box that another covers, plus one after a gap or a leap.
+    """
+    waits = np.diff(times)
+    shared = areas(np.hstack([np.maximum(boxes[1:], boxes[:-1])[:, :2],
+                              np.minimum(boxes[1:], boxes[:-1])[:, 2:]]))  # fmt: skip
+    leap = 1 - shared / np.maximum(np.maximum(areas(boxes[1:]), areas(boxes[:-1])), 1)
+    broken = (waits > 1.5 * np.median(waits)) | (leap > 0.7) if len(waits) else waits
+    return np.asarray(covered + np.r_[0, broken + 0.1 * leap])
+
+
+def find_cuts(
+    risk: NDArray[Any], sampled: NDArray[Any], vectors: NDArray[np.float32], yardstick: Yardstick
+) -> list[int]:
+    """The sightings at which another person takes over a track.
+
+    Appearance is compared across each gap between samples, and must change less where the
+    tracker ran a risk than where it did not. The clearest change is cut first, at its riskiest
+    sighting; then each side is examined alone.
+    """
+    places = [a + 1 + int(risk[a + 1 : b + 1].argmax()) for a, b in pairwise(sampled)]
+    risky = risk[places] > _RISKY
+    needed = np.where(risky, yardstick.at(_AFTER_RISK), yardstick.at(_IN_THE_CLEAR))
+    cuts, spans = [], [(0, len(vectors))]
+    while spans:
+        first, stop = spans.pop()
+        excess = [
+            _change(vectors[max(first, at - _SIDE) : at], vectors[at : min(stop, at + _SIDE)])
+            - needed[at - 1]
+            for at in range(first + 1, stop)
+        ]
+        if max(excess, default=0) > 0:
+            at = first + 1 + int(np.argmax(excess))
+            cuts.append(places[at - 1])
+            spans += [(first, at), (at, stop)]
+    return sorted(cuts)
 
 
 def is_still(boxes: Boxes) -> bool:
@@ -20,5 +92,6 @@ def is_still(boxes: Boxes) -> bool:
     return bool(np.quantile(strays, 0.9) < _STILL * np.median(boxes[:, 3] - boxes[:, 1]))
 
 
-def find_cuts(times, boxes, covered, sampled, vectors) -> list[int]:
-    return []
+def _change(before: NDArray[np.float32], after: NDArray[np.float32]) -> float:
+    """The mean cosine distance between the two sides."""
+    return float(1 - (before @ after.T).mean())

@@ -23,8 +23,6 @@ Region = Sequence[float]
 _LOST_SECONDS = 1.0
 _CHANGE = 12  # grey levels, in the mean of 4 x 4 pixels; compression noise stays below it
 _LOOK_AGAIN_SECONDS = 2.0
-_BUFFER = 0.3
-_MINIOU = 0.1
 
 
 @dataclass(frozen=True)
@@ -49,15 +47,13 @@ def follow(
     models.require("trackers")
     from supervision import Detections
     from trackers import ByteTrackTracker
-    from trackers.utils.iou import BIoU
 
     tracker = ByteTrackTracker(
         lost_track_buffer=round(30 * _LOST_SECONDS),
         frame_rate=settings.rate,
         track_activation_threshold=settings.confidence,
         high_conf_det_threshold=settings.confidence,
-        minimum_iou_threshold=_MINIOU,
-        iou=BIoU(_BUFFER),
+        minimum_iou_threshold=0.1,
     )
     alive: set[int] = set()
     held: Step | None = None
@@ -120,7 +116,7 @@ def _detect(
     taken, examined, reference = -math.inf, -math.inf, np.empty(0)
     for frame in frames:
         # Evenly spaced frames suit the tracker's filter better than an exact rate.
-        if frame.time - taken < 0.8 / settings.rate:
+        if frame.time - taken < 0.83 / settings.rate:
             continue
         taken = frame.time
         width, height = frame.size

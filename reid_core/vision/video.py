@@ -19,10 +19,10 @@ from reid_core.vision.embedding import Embedder, thumbnail
 from reid_core.vision.tracking import Region, Step
 
 _CROPS_AT_ONCE = 32
+_SAMPLES_AT_ONCE = 512
 _WINDOW_SECONDS = (0.4, 1.0)
 _RESTING_SECONDS = 30
 _FEWEST_SIGHTINGS = 3
-_POWER = 2
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,9 @@ class _Track:
     best: tuple[float, int, Frame, Boxes] | None = None
     window: tuple[float, Boxes] | None = None
 
+    def vectors(self) -> NDArray[np.float32]:
+        return np.stack([sample.vector for sample in self.samples])
+
 
 def describe_video(
     stream: IO[bytes],
@@ -70,13 +73,17 @@ def describe_video(
     """The tracklets of a video, from the given ``tracks`` or else from the detector."""
     embedder, frames = Embedder(settings.embedder), decode(stream, threads)
     found: list[Tracklet] = []
+    yardstick = splitting.Yardstick()
     with ThreadPoolExecutor(threads) as pool:
         if tracks is None:
             steps = tracking.follow(frames, settings.detector, ignore, pool, 2 * threads)
         else:
             steps = tracking.replay(frames, tracks, ignore)
-        for track in _Sampler(embedder, pool).run(steps):
-            found += _pieces(track, split, drop_still, detected=tracks is None)
+        for group in _in_groups(_Sampler(embedder, pool).run(steps)):
+            for track in group:
+                yardstick.add(track.vectors())
+            for track in group:
+                found += _pieces(track, yardstick if split else None, drop_still, tracks is None)
     found.sort(key=lambda each: (each.start, each.name))
     if tracks is None:
         return [replace(each, name=str(number)) for number, each in enumerate(found, 1)]
@@ -162,17 +169,32 @@ def _window_is_over(track: _Track, time: float, box: Boxes) -> bool:
     return time - opened >= (_RESTING_SECONDS if resting else length)
 
 
-def _pieces(track: _Track, split: bool, drop_still: bool, *, detected: bool) -> Iterator[Tracklet]:
-    if not track.samples:  # never inside the frame
-        return
+def _in_groups(tracks: Iterable[_Track]) -> Iterator[list[_Track]]:
+    """Enough tracks at a time to judge the first ones by, less any never inside the frame."""
+    group, samples = [], 0
+    for track in tracks:
+        if track.samples:
+            group.append(track)
+        samples += len(track.samples)
+        if samples >= _SAMPLES_AT_ONCE:
+            yield group
+            group, samples = [], 0
+    yield group
+
+
+def _pieces(
+    track: _Track, yardstick: splitting.Yardstick | None, drop_still: bool, detected: bool
+) -> Iterator[Tracklet]:
+    """A track's tracklets: several, if there is a yardstick and the track changes person."""
     sightings = np.array(track.sightings).reshape(-1, 7)
     numbers, times, boxes, covered = (sightings[:, i] for i in (0, 1, slice(2, 6), 6))
     sampled = np.array([sample.sighting for sample in track.samples])
-    vectors = np.stack([sample.vector for sample in track.samples])
+    vectors = track.vectors()
     quality = np.array([sample.quality for sample in track.samples])
-    if splitting.LOG is not None:
-        splitting.LOG.append((sightings, sampled, vectors, quality))
-    cuts = splitting.find_cuts(times, boxes, covered, sampled, vectors) if split else []
+    cuts = []
+    if yardstick:
+        risk = splitting.risks(times, boxes, covered)
+        cuts = splitting.find_cuts(risk, sampled, vectors, yardstick)
     for piece, (first, stop) in enumerate(pairwise([0, *cuts, len(times)]), 1):
         rows, own = slice(first, stop), np.flatnonzero((first <= sampled) & (sampled < stop))
         if detected and stop - first < _FEWEST_SIGHTINGS:
@@ -185,9 +207,7 @@ def _pieces(track: _Track, split: bool, drop_still: bool, *, detected: bool) -> 
             name=f"{track.name}_{piece}" if piece > 1 else str(track.name),
             start=times[first],
             end=times[stop - 1],
-            features=np.average(vectors[own], axis=0, weights=quality[own] ** _POWER).astype(
-                np.float32
-            ),
+            features=np.average(vectors[own], axis=0, weights=quality[own] ** 2).astype(np.float32),
             thumbnail=track.samples[own[quality[own].argmax()]].thumbnail,
             boxes=np.stack([frames, left, top, right - left, bottom - top], 1, dtype=np.float32),
         )

@@ -1,0 +1,171 @@
+import io
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+from scipy.io import savemat
+
+from reid_core.errors import InputError
+from reid_core.readers import listing
+from reid_core.readers.discovery import find_sources
+from reid_core.readers.faults import FetchError
+from reid_core.readers.reading import prepare, read
+from reid_core.settings import Settings
+
+FEATURES = np.array([[0.6, 0.8, 0], [0, -0.6, 0.8], [0.8, 0, 0.6]])
+COLUMNS = {
+    "camera": ["01", "1", "NA"],
+    "tracklet": ["7", "7", "8"],
+    "start": [1.5, 2.25, 3],
+    "label": ["4", "", "5"],
+}
+CSV = """camera,tracklet,start,label,f0,f1,f2
+01,7,1.5,4,0.6,0.8,0
+1,7,2.25,,0,-0.6,0.8
+NA,8,3,5,0.8,0,0.6
+"""
+
+
+def check(table):
+    np.testing.assert_allclose(table.features, FEATURES, atol=1e-6)
+    assert table.rows[list(COLUMNS)].to_dict("list") == COLUMNS
+
+
+def test_every_format_gives_the_same_table(tmp_path, kit):
+    frame = pd.DataFrame(COLUMNS)
+    np.savez_compressed(tmp_path / "a.npz", features=FEATURES * 9, **COLUMNS)
+    frame.assign(features=list(FEATURES)).to_parquet(tmp_path / "lists.parquet")
+    wide = frame.join(pd.DataFrame(FEATURES).add_prefix("emb_").iloc[:, ::-1])
+    wide.assign(label=pd.array([4, None, 5], "Int64")).to_parquet(tmp_path / "wide.parquet")
+    wide.assign(label=[4.0, None, 5.0]).to_csv(tmp_path / "wide.csv")
+    frame.assign(features=FEATURES.tolist()).to_csv(tmp_path / "lists.csv", index=False)
+    frame.assign(features=list(FEATURES)).to_csv(tmp_path / "printed.csv", index=False)
+    tables = kit.read(tmp_path)
+    assert len(tables) == 6
+    for table in tables:
+        check(table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CSV.replace("\n", "\r\n"),
+        CSV.replace(",", ";").replace(".", ","),
+        CSV.replace(",", "\t"),
+        CSV.replace(",", " , "),
+        "sep=,\nMy export, January\n\n" + CSV.replace("\n", ",,\n,,,\n\n"),
+        CSV.replace("camera,tracklet,start,label", "Camera ID,Track,Start Time,LABEL"),
+        CSV.replace("\nNA", "\n" + CSV.splitlines()[0] + "\nNA"),
+        CSV.replace("2.25,,", "2.25,#N/A,"),
+    ],
+)
+def test_csv_as_people_save_it(tmp_path, kit, text):
+    (tmp_path / "a.csv").write_bytes(text.encode())
+    check(*kit.read(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (b"", "empty"),
+        (CSV.encode("utf-16"), "UTF-8"),
+        (CSV[:-5].encode(), "Line 4 has nothing"),
+        (CSV.replace("-0.6", "-0,6").encode(), "Line 3 has 8 values"),
+        (CSV.replace("-0.6", "nan").encode(), "line 3 hold NaN"),
+        (CSV.replace("2.25", '"2,250"').encode(), "thousands or decimals"),
+        (CSV.replace("camera", "place").encode(), "names camera"),
+        (CSV.replace("label", "Camera").encode(), "Two columns"),
+        (CSV.replace("NA,", ",").encode(), "Line 4 has no camera"),
+    ],
+)
+def test_unclear_csv_is_refused(tmp_path, kit, data, message):
+    (tmp_path / "a.csv").write_bytes(data)
+    with pytest.raises(InputError, match=f"a.csv: .*{message}"):
+        kit.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"features": FEATURES * [[1], [np.nan], [1]]}, "Row 1 .* NaN"),
+        ({"features": FEATURES * [[1], [1], [0]]}, "Row 2 .* zeros"),
+        ({"camera": [1, 2]}, "one value per row"),
+        ({"camera": None}, "'camera' is missing"),
+        ({"camera": np.array([1, "a", None], object)}, "Python objects"),
+        ({"thumbnail": [b"", b"<svg>", b""]}, "Row 1 of 'thumbnail'"),
+    ],
+)
+def test_bad_arrays_are_named(tmp_path, kit, change, message):
+    arrays = {"features": FEATURES, "camera": [1, 2, 3]} | change
+    np.savez(tmp_path / "a.npz", **{k: v for k, v in arrays.items() if v is not None})
+    with pytest.raises(InputError, match=f"a.npz: .*{message}"):
+        kit.read(tmp_path)
+
+
+def test_thumbnails_follow_their_tracklets(tmp_path, kit):
+    jpeg = b"\xff\xd8\x00\xff\xd9"
+    columns = {"camera": [1, 1, 1], "tracklet": [1, 1, 2], "thumbnail": [b"", jpeg, b""]}
+    np.savez(tmp_path / "a.npz", features=FEATURES, **columns)
+    frame = pd.DataFrame(columns | {"features": list(FEATURES), "thumbnail": [None, jpeg, None]})
+    frame.to_parquet(tmp_path / "b.parquet")
+    assert [table.thumbnails for table in kit.read(tmp_path)] == [[jpeg, b""]] * 2
+
+
+@pytest.mark.parametrize("kind", ["npz", "parquet", "mat"])
+@pytest.mark.parametrize("share", [0, 0.1, 0.6, 0.97])
+def test_cut_files_are_the_files_fault(tmp_path, kit, kind, share):
+    path, features = tmp_path / f"a.{kind}", np.random.default_rng(0).random((50, 8))
+    np.savez(tmp_path / "a.npz", features=features, camera=np.arange(50))
+    pd.DataFrame({"features": list(features), "camera": 1}).to_parquet(tmp_path / "a.parquet")
+    parts = {"f": features, "cam": np.arange(50), "label": np.arange(50)}
+    savemat(tmp_path / "a.mat", {f"{s}_{k}": parts[k] for s in ("query", "gallery") for k in parts})
+    assert len(kit.read(path)[0]) >= 50
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=path.name):
+        kit.read(path)
+
+
+@pytest.mark.parametrize("shape", [(10**12, 512), (3, 10**9), (10**6, 512)])
+def test_a_small_npz_that_claims_a_huge_array_is_refused(tmp_path, kit, shape):
+    header = io.BytesIO()
+    layout = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header, layout)
+    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
+        archive.writestr("features.npy", header.getvalue())
+    with pytest.raises(InputError, match=r"past the limit|shorter than its header"):
+        kit.read(tmp_path)
+
+
+def test_small_parquet_and_mat_files_of_huge_arrays_are_refused(tmp_path, kit):
+    wide = np.zeros((1, 10**6), np.float32)
+    parquet.write_table(pa.table({"features": list(wide), "camera": [1]}), tmp_path / "a.parquet")
+    savemat(tmp_path / "a.mat", {"query_f": wide}, do_compression=True)
+    for path in tmp_path.iterdir():
+        with pytest.raises(InputError, match="past the limit"):
+            kit.read(path)
+
+
+def test_a_failing_disk_is_not_the_files_fault(tmp_path, monkeypatch):
+    np.savez(tmp_path / "a.npz", features=FEATURES, camera=[1, 2, 3])
+    [source] = find_sources([str(tmp_path)], Settings())
+    assert prepare(Settings(), [source]) is None
+
+    class Failing(io.FileIO):
+        def readinto(self, buffer):
+            raise OSError(5, "Input/output error")
+
+    fs, _ = listing.filesystem(str(tmp_path))
+    monkeypatch.setattr(fs, "open", lambda path, *_, **__: Failing(path))
+    with pytest.raises(FetchError):
+        read(source, Settings())
+
+
+def test_a_real_matlab_export(data, kit):
+    [table] = kit.read(data / "exports")
+    assert table.rows["split"].value_counts().to_dict() == {"query": 100, "gallery": 86}
+    assert table.features.shape == (186, 1536)
+    assert table.rows["distractor"].equals(table.rows["label"] == "0")
+    assert table.rows["camera"].min() == "0"

@@ -1,0 +1,165 @@
+import tracemalloc
+
+import numpy as np
+import pytest
+
+from reid_core.errors import InputError
+from reid_core.readers.discovery import find_sources
+from reid_core.readers.mot import read_tracks
+from reid_core.readers.reading import read
+from reid_core.settings import Settings
+
+
+def walker(n):
+    return [("red", 10 + 3 * n, 40)]
+
+
+def swap(n):
+    """Green takes over exactly where red was heading, while yellow walks past below."""
+    return [("red" if n < 48 else "green", 10 + 2 * n, 10), ("yellow", 280 - 2 * n, 90)]
+
+
+def write_tracks(path, scene, frames):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    boxes = [(n, k, x, y) for n in range(frames) for k, (_, x, y) in enumerate(scene(n), 7)]
+    path.write_text("".join(f"{n + 1},{k},{x},{y},24,64,1,-1,-1,-1\n" for n, k, x, y in boxes))
+    return str(path.parent)
+
+
+def test_a_walker_becomes_one_tracklet_with_a_box_in_every_frame(tmp_path, kit, blobs):
+    kit.film(tmp_path / "door/19700101_000100.mp4", walker, frames=49)
+    [table] = kit.read(tmp_path)
+    row = table.rows.iloc[0]
+    assert (len(table), row["camera"], row["clock"], row["dated"]) == (1, "door", "", True)
+    assert (row["start"], row["end"]) == pytest.approx((60, 60 + 48 / 25))
+    expected = [[n + 1, 10 + 3 * n, 40, 24, 64] for n in range(49)]
+    np.testing.assert_allclose(table.boxes[0], expected, atol=1.5)
+    assert blobs.calls == 13
+
+
+def test_times_are_the_frames_own(tmp_path, kit):
+    times = [5000 + 40 * n + 3000 * (n >= 10) for n in range(20)]
+    kit.film(tmp_path / "a.mkv", walker, frames=20, times=times)
+    [table] = kit.read(tmp_path, footage={"tracks": write_tracks(tmp_path / "a.txt", walker, 20)})
+    assert table.rows.loc[0, ["start", "end"]].tolist() == pytest.approx([0, 3.76])
+
+
+@pytest.mark.parametrize(
+    ("name", "rotation"), [("a.h264", 0), ("a.ts", 0), ("a.avi", 0), ("a.mov", 90)]
+)
+def test_other_containers_and_turned_cameras(tmp_path, kit, blobs, name, rotation):
+    [table] = kit.read(kit.film(tmp_path / name, walker, frames=25, rotation=rotation))
+    assert table.rows["end"].tolist() == pytest.approx([0.96])
+    np.testing.assert_allclose(table.boxes[0][0], [1, 10, 40, 24, 64], atol=1.5)
+
+
+def test_recordings_without_a_start_have_clocks_of_their_own(tmp_path, kit, blobs):
+    kit.film(tmp_path / "door/a.mp4", walker, frames=20)
+    kit.film(tmp_path / "door/b.mp4", walker, frames=21)
+    first, second = (table.rows.iloc[0] for table in kit.read(tmp_path))
+    assert len({"", first["clock"], second["clock"]}) == 3
+    assert (first["start"], first["dated"]) == (0, False)
+
+
+def test_a_track_is_cut_where_it_changes_person(tmp_path, kit, blobs):
+    kit.film(tmp_path / "a.mp4", swap, frames=100)
+    [table] = kit.read(tmp_path)
+    assert len(table) == 3
+    assert table.rows["start"].iloc[-1] == pytest.approx(48 / 25, abs=0.4)
+    assert len(kit.read(tmp_path, footage={"split": False})[0]) == 2
+
+
+def test_supplied_tracks_stay_as_given_unless_the_user_asks(tmp_path, kit):
+    def scene(n):
+        return [*swap(n), ("green", -10, 120)]
+
+    kit.film(tmp_path / "a.mp4", scene, frames=100)
+    footage = {"tracks": write_tracks(tmp_path / "tracks/a.txt", scene, 100)}
+    [table] = kit.read(tmp_path, footage=footage)
+    assert table.rows["tracklet"].tolist() == ["7", "8", "9"]
+    assert table.boxes[2].tolist() == [[n + 1, -10, 120, 24, 64] for n in range(100)]
+    [table] = kit.read(tmp_path, footage=footage | {"split": True, "drop_still": True})
+    assert table.rows["tracklet"].tolist() == ["7", "8", "7_2"]
+
+
+def test_posters_and_ignored_regions_are_left_out(tmp_path, kit, blobs):
+    kit.film(tmp_path / "a.mp4", lambda n: [*walker(n), ("green", 280, 90)])
+    assert len(kit.read(tmp_path)[0]) == 1
+    keep = {"drop_still": False}
+    assert len(kit.read(tmp_path, footage=keep)[0]) == 2
+    [table] = kit.read(tmp_path, footage=keep | {"ignore": {"a": [[0, 0, 0.7, 1]]}})
+    assert [boxes[0, 1] for boxes in table.boxes] == pytest.approx([280], abs=1.5)
+
+
+def test_an_empty_scene_is_no_error_and_costs_little(tmp_path, kit, blobs):
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", lambda n: [], frames=100))
+    assert (len(table), table.boxes, blobs.calls) == (0, [], 2)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "fast.mp4", "a.mkv"])
+@pytest.mark.parametrize("share", [0, 0.4])
+def test_a_cut_video_is_named(tmp_path, kit, blobs, name, share):
+    options = {"movflags": "faststart"} if name == "fast.mp4" else None
+    path = kit.film(tmp_path / name, walker, frames=90, rate=10, options=options)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=f"{name}: .* cut short"):
+        kit.read(path)
+
+
+def test_track_files_are_matched_by_name_and_decide_the_context(tmp_path, kit):
+    for name in ("a/0900.mp4", "b/0900.mp4", "c/x.mp4"):
+        kit.film(tmp_path / "in" / name, walker, frames=3)
+    for name in ("a/0900.txt", "0900.txt", "x.txt"):
+        write_tracks(tmp_path / "tracks" / name, walker, 3)
+    settings = Settings(embedder={"model": "lomo"}, footage={"tracks": str(tmp_path / "tracks")})
+    first, second, third = find_sources([str(tmp_path / "in")], settings)
+    assert len(read(first, settings)) == len(read(third, settings)) == 1
+    with pytest.raises(InputError, match=r"b/0900\.mp4: It has no track file"):
+        read(second, settings)
+    write_tracks(tmp_path / "tracks/x.txt", walker, 30)
+    *same, changed = find_sources([str(tmp_path / "in")], settings)
+    assert same == [first, second]
+    assert changed.context != third.context
+    with pytest.raises(InputError, match="3 frames, but its tracks reach frame 30"):
+        read(changed, settings)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2,7,1.5,2,3,4,0.9,-1,-1,-1\n1,7,-1,2,3,4,0,-1,-1,-1",
+        "\ufeffframe,id,x,y,w,h\r\n1, 7, -1, 2, 3, 4\r\n\r\n2, 7, 1.5, 2, 3, 4\r\n",
+        "0 7.0 -1 2 3 4 -1 \n1 7.0 1.5 2 3 4 -1 \n",
+        "1,7,-1,2,3,4,1,1,1\n1,8,9,9,9,9,0,7,1\n2,7,1.5,2,3,4,1,1,1\n",
+    ],
+)
+def test_track_files_as_trackers_write_them(text):
+    assert read_tracks(text.encode()).tolist() == [[1, 7, -1, 2, 3, 4], [2, 7, 1.5, 2, 3, 4]]
+
+
+@pytest.mark.parametrize("line", ["2,7,1,2", "2,-1,1,2,3,4", "2,7,1,2,x,4", "1,7,9,9,9,9"])
+def test_a_bad_track_line_is_named(line):
+    with pytest.raises(InputError, match="Line 3"):
+        read_tracks(f"1,7,1,2,3,4\n\n{line}\n".encode())
+
+
+def test_threads_change_nothing(tmp_path, kit, blobs):
+    settings = Settings(embedder={"model": "lomo"})
+    [source] = find_sources([str(kit.film(tmp_path / "a.mp4", swap, frames=100))], settings)
+    one, many = read(source, settings), read(source, settings, threads=3)
+    assert one.rows.equals(many.rows)
+    np.testing.assert_array_equal(one.features, many.features)
+
+
+def test_memory_does_not_grow_with_the_video(tmp_path, kit, blobs, monkeypatch):
+    monkeypatch.setattr("reid_core.vision.video._SAMPLES_AT_ONCE", 32)
+    peaks = []
+    for frames in (12, 240, 720):  # the first run pays for imports
+        path = kit.film(
+            tmp_path / f"{frames}.mp4", lambda n: [("red", 8 * (n % 40), 40)], frames, 6
+        )
+        tracemalloc.start()
+        kit.read(path)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.25 * peaks[1]
