@@ -81,3 +81,30 @@ def shown(rows: pd.DataFrame, every_row: pd.DataFrame, timezone: str) -> pd.Data
             for name, stamps in times.items()
         }
     return rows.assign(**times)
+
+
+def readable(rows: pd.DataFrame, timezone: str, column: str = "start") -> pd.Series:
+    """Times for people to read: the site's date and time, or the time into a recording."""
+    dates = timestamps(rows[column], timezone).dt.strftime("%Y-%m-%d %H:%M:%S")
+    return dates.where(rows["dated"], rows[column].map(clock_time, na_action="ignore")).fillna("")
+
+
+def clock_time(seconds: float) -> str:
+    """
+    >>> clock_time(3725.4)
+    '1:02:05'
+    """
+    minutes, rest = divmod(int(abs(seconds)), 60)
+    return f"{'-' if seconds <= -1 else ''}{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(42.2), duration(-150), duration(7200)
+    ('42 s', '-2.5 min', '2 h')
+    """
+    for unit, size, least in (("days", 86_400, 172_800), ("h", 3600, 3600), ("min", 60, 120)):
+        if abs(seconds) >= least:
+            amount = seconds / size
+            return f"{round(amount, 1 if abs(amount) < 10 else 0):g} {unit}"
+    return f"{round(seconds)} s"

@@ -5,10 +5,12 @@ from typing import Annotated
 
 import typer
 
-from reid_core.errors import InputError, StoreBusyError
-from reid_flows.cli import inspecting, running, viewing
+from reid_core.errors import InputError
+from reid_flows.cli import demo, inspecting, running, viewing
 
 _INTERRUPTED = 130
+# Their errors name a cause outside the program, so a traceback would add nothing.
+_SELF_EXPLANATORY = ("reid_core", "botocore", "aiohttp", "distributed")
 
 app = typer.Typer(
     name="reidnet",
@@ -19,11 +21,12 @@ app = typer.Typer(
 )
 
 for command in (
-    running.demo,
+    demo.demo,
     running.run,
     running.serve,
     inspecting.status,
     inspecting.evaluate,
+    viewing.report,
     viewing.export,
     running.forget,
 ):
@@ -57,7 +60,10 @@ def reidnet(
 def main() -> None:
     try:
         app()
-    except (InputError, StoreBusyError, OSError) as error:
+    except Exception as error:
+        library = type(error).__module__.partition(".")[0]
+        if not isinstance(error, OSError) and library not in _SELF_EXPLANATORY:
+            raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except SystemExit as ending:

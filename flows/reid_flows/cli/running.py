@@ -2,7 +2,6 @@
 
 import os
 import sys
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -49,28 +48,6 @@ def run(
     request = Request(store, inputs or [], given, labels, refit)
     if carry_out(request, scheduler, in_process).set_aside:
         raise Exit(3)
-
-
-def demo(
-    folder: Annotated[Path, Option(help="Where to put the site and its store.")] = Path(
-        "reidnet-demo"
-    ),
-    in_process: o.InProcess = False,
-) -> None:
-    """Simulate a site, find who is who, and score the result."""
-    import numpy as np
-
-    from reid_core.runs.request import Request
-    from reid_core.simulation import simulate
-    from reid_flows.cli.inspecting import evaluate
-
-    folder.mkdir(parents=True, exist_ok=True)
-    table, store = folder / "site.npz", str(folder / "site.zarr")
-    np.savez(table, allow_pickle=False, **simulate())
-    print(f"Simulated one day of a site in {table}. Its labels serve only for the scores.")
-    carry_out(Request(store, [str(table)]), None, in_process)
-    print()
-    evaluate(store)
 
 
 def serve(

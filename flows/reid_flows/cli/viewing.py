@@ -24,6 +24,28 @@ class What(StrEnum):
     features = auto()
 
 
+def report(
+    store: o.StoreArgument,
+    output: Annotated[
+        str, Option("--output", "-o", metavar="FILE.html", help="The page to write.")
+    ],
+    since: Since = None,
+    until: Until = None,
+) -> None:
+    """Write one self-contained page of people, routes, doubtful links and camera health.
+
+    \b
+    Examples:
+      reidnet report site.zarr --output report.html
+      reidnet report site.zarr --output monday.html --since 2026-01-05 --until 2026-01-06
+    """
+    from reid_core.report.page import write_report
+    from reid_core.store.snapshot import reading
+
+    reading(store, lambda site: write_report(site, output, _period(site, since, until)))
+    print(f"Wrote {output}. Open it in a browser.")
+
+
 def export(
     store: o.StoreArgument,
     output: Annotated[

@@ -1,0 +1,48 @@
+"""The command that shows the whole product on a simulated site."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from reid_core.errors import InputError
+from reid_flows.cli import inspecting, running
+from reid_flows.cli import options as o
+
+_FOLDER = Path("reidnet-demo")
+_CAMERAS = ("Entrance", "Lobby", "Cafe", "Stairs", "Library", "Car park")
+
+
+def demo(
+    folder: Annotated[Path, Option(metavar="DIR", help="Where to put its files.")] = _FOLDER,
+    in_process: o.InProcess = False,
+) -> None:
+    """Simulate a site, find who is who, score the result and write a report.
+
+    \b
+    Example:
+      reidnet demo --in-process
+    """
+    import numpy as np
+
+    from reid_core.exports.writing import whole
+    from reid_core.figures import draw_figures
+    from reid_core.report.page import write_report
+    from reid_core.runs.request import Request
+    from reid_core.simulation import simulate
+    from reid_core.store.snapshot import reading
+
+    table, store, page = (folder / name for name in ("simulated.npz", "site.zarr", "report.html"))
+    if not table.exists():
+        if store.exists() or page.exists():
+            raise InputError(f"{folder} holds a store or report already. Choose another --folder.")
+        site = simulate(cameras=len(_CAMERAS))
+        site["camera"] = np.array(_CAMERAS)[np.unique(site["camera"], return_inverse=True)[1]]
+        with whole(table) as file:
+            np.savez_compressed(file, allow_pickle=False, thumbnail=draw_figures(site), **site)
+    print(f"{table} simulates one day of a site. Its labels serve only for the scores.")
+    running.carry_out(Request(str(store), [str(table)]), None, in_process)
+    print()
+    inspecting.evaluate(str(store))
+    reading(store, lambda site: write_report(site, page, title="A simulated site"))
+    print(f"\nWrote {page}. Open it in a browser.")

@@ -1,0 +1,1 @@
+"""The HTML report: one file, of bounded size, that asks the network for nothing."""

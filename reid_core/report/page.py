@@ -1,0 +1,87 @@
+"""Gathering the report's parts and filling in its template."""
+
+from base64 import b64encode
+from hashlib import sha256
+from importlib.metadata import version
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from reid_core.errors import InputError
+from reid_core.exports.periods import ALWAYS, Period, duration, readable
+from reid_core.exports.tables import visits
+from reid_core.exports.writing import whole
+from reid_core.report import health, people
+from reid_core.report.accuracy import accuracy
+from reid_core.report.charts import on_main_clock, people_over_time
+from reid_core.report.network import network
+from reid_core.store.snapshot import Snapshot
+
+
+def write_report(
+    site: Snapshot, output: str | Path, period: Period = ALWAYS, title: str | None = None
+) -> None:
+    """Write the page. Its title is the store's name unless one is given."""
+    if not str(output).lower().endswith((".html", ".htm")):
+        raise InputError(f"The report is a web page, so --output must end in .html, not {output}.")
+    with whole(output) as file:
+        name = title or site.store.url.rpartition("/")[2].removesuffix(".zarr")
+        file.write(_render(name, site, period).encode())
+
+
+def _render(name: str, site: Snapshot, period: Period) -> str:
+    pages = Environment(
+        loader=PackageLoader("reid_core.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"duration": duration, "count": "{:,.0f}".format}
+    pages.globals |= {"zip": zip, "known": pd.notna}
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    script = files("reid_core.report").joinpath("templates/people.js").read_text("utf-8")
+    return pages.get_template("page.html").render(
+        name=name,
+        release=version("reidnet"),
+        manifest=site.manifest,
+        settings=site.settings,
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+        **_contents(site, period),
+    )
+
+
+def _contents(site: Snapshot, period: Period) -> dict[str, Any]:
+    chosen, zone = period.select(site.rows), site.settings.timezone
+    rows = chosen[chosen["identity"] >= 0]
+    counts = {
+        "tracklets": len(rows),
+        "unfitted": len(chosen) - len(rows),
+        "outside": len(site.rows) - len(chosen),
+    }
+    if rows.empty:
+        return counts
+    steps, timed = visits(rows), on_main_clock(rows)
+    cameras_each = rows.groupby("identity")["camera"].nunique()
+    rounds = site.manifest.rounds
+    last_fit = max((i for i, figures in enumerate(rounds) if figures["round"] == 1), default=0)
+    return counts | {
+        "identities": len(cameras_each),
+        "travelled": (cameras_each > 1).mean(),
+        "first": readable(timed.nsmallest(1, "start"), zone).sum(),
+        "last": readable(timed.nlargest(1, "end"), zone, "end").sum(),
+        "dated": timed["dated"].any(),
+        "untimed": len(rows) - len(timed),
+        "over_time": people_over_time(timed, zone),
+        "rounds": rounds[last_fit:],
+        "network": network(steps),
+        "people": people.people(site, steps),
+        "visits_each": people.VISITS_EACH,
+        "health": health.health(site, rows).to_dict("records"),
+        "health_sample": health.SAMPLE,
+        "accuracy": accuracy(site, chosen),
+    }
