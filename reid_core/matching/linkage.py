@@ -1,0 +1,140 @@
+"""From the probabilities of pairs to identities that contradict nothing."""
+
+import heapq
+
+import numpy as np
+from numba import njit
+from scipy import sparse
+
+from reid_core.observations import Array
+from reid_core.similarity.transit import Sightings
+
+_TOGETHER = 1.0
+
+
+def link(
+    chances: sparse.csr_array,
+    seen: Sightings,
+    moment: Array,
+    horizon: float,
+    settled: Array,
+    strictness: float,
+    variant: float = 0.0,
+) -> Array:
+    """Average linkage on a symmetric sparse matrix of probabilities; a row's identity is a row.
+
+    Two groups join if the mean probability between them passes ``strictness`` times the geometric
+    mean of the same within each; for two lone rows, if their probability passes ``strictness``.
+    They never join if one camera saw them together, or if their moments would span more than
+    ``horizon``. Each row starts in the group of the row ``settled`` names, usually itself, and
+    only such rows count towards the means.
+    """
+    graph = chances.indptr.astype(np.int64), chances.indices.astype(np.int32), chances.data.copy()
+    identity: Array = _link(*graph, seen, np.array(moment), horizon, settled.copy(), strictness, variant)
+    return identity
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _link(
+    indptr: Array, others: Array, weights: Array, seen: Sightings, moment: Array, horizon: float,
+    group: Array, strictness: float, variant: float,
+) -> Array:  # fmt: skip
+    count = len(group)
+    size, within = np.ones(count), np.ones(count)
+    members = np.ones(count, np.int64)
+    first, last = moment.copy(), moment.copy()
+    ring = np.arange(count)  # each group's rows, as a cycle
+    for row in range(count):
+        root = group[row]
+        if root != row:
+            members[root] += 1
+            ring[row], ring[root] = ring[root], ring[row]
+            first[root], last[root] = min(first[root], first[row]), max(last[root], last[row])
+    used = indptr[1:].copy()
+    total, touched = np.zeros(count, np.float32), np.empty(count, np.int32)
+    queue = [(-2.0, row) for row in range(count) if indptr[row + 1] > indptr[row]]
+    while queue:
+        hoped, one = heapq.heappop(queue)
+        if group[one] != one:
+            continue
+        # Sum the group's edges by neighbouring group, and write the sums back in their place.
+        found, row = 0, one
+        for _ in range(members[one]):
+            for edge in range(indptr[row], used[row]):
+                other = group[others[edge]]
+                if other != one:
+                    touched[found] = other
+                    found += total[other] == 0
+                    total[other] += weights[edge]
+            row = ring[row]
+        best, partner, between, place, written = 0.0, -1, 0.0, 0, 0
+        for _ in range(members[one]):
+            used[row] = min(indptr[row] + found - written, indptr[row + 1])
+            for edge in range(indptr[row], used[row]):
+                other = touched[written]
+                weight = total[other]
+                others[edge], weights[edge], total[other] = other, weight, 0
+                written += 1
+                mean = weight / (size[one] * size[other])
+                if variant:
+                    mean = mean ** (1 - variant) * (max(weight, 0) / np.sqrt(within[one] * within[other])) ** variant
+                if (
+                    mean > best
+                    and weight > strictness * np.sqrt(within[one] * within[other])
+                    and max(last[one], last[other]) - min(first[one], first[other]) <= horizon
+                ):
+                    best, partner, between, place = mean, other, weight, edge
+            row = ring[row]
+        if partner < 0:
+            continue
+        if best >= -hoped:
+            if _seen_together(seen, ring, one, partner):
+                weights[place] = -np.inf
+            else:
+                if size[partner] > size[one]:
+                    one, partner = partner, one
+                row = partner
+                while group[row] != one:
+                    group[row] = one
+                    row = ring[row]
+                members[one] += members[partner]
+                ring[one], ring[partner] = ring[partner], ring[one]
+                size[one] += size[partner]
+                within[one] += within[partner] + 2 * between
+                first[one], last[one] = min(first[one], first[partner]), max(last[one], last[partner])
+        heapq.heappush(queue, (-best, one))
+    return group
+
+
+@njit(inline="always")  # type: ignore[untyped-decorator]
+def _seen_together(seen: Sightings, ring: Array, one: int, other: int) -> bool:
+    i = one
+    while True:
+        j = other
+        while seen.end[i] - seen.start[i] > _TOGETHER:
+            if (
+                seen.camera[i] == seen.camera[j]
+                and seen.end[j] - seen.start[j] > _TOGETHER
+                and min(seen.end[i] - seen.start[j], seen.end[j] - seen.start[i]) > _TOGETHER
+            ):
+                return True
+            j = ring[j]
+            if j == other:
+                break
+        i = ring[i]
+        if i == one:
+            return False
+
+
+def support(chances: sparse.csr_array, identity: Array) -> tuple[Array, Array]:
+    """Each row's mean probability with the rest of its identity, and with its closest rival."""
+    count = len(identity)
+    size = np.bincount(identity, minlength=count)
+    members = sparse.csr_array((np.ones(count, np.float32), (np.arange(count), identity)), chances.shape)
+    sums = (chances @ members).tocoo()
+    home = sums.col == identity[sums.row]
+    mean = sums.data / (size[sums.col] - home)
+    own, rival = np.zeros((2, count))
+    own[sums.row[home]] = mean[home]
+    np.maximum.at(rival, sums.row[~home], mean[~home])
+    return own, rival

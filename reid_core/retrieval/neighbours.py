@@ -1,0 +1,117 @@
+"""Each row's best few among many, found a tile at a time."""
+
+from itertools import pairwise
+from typing import NamedTuple, Self
+
+import numpy as np
+from numba import njit
+
+from reid_core.observations import Array
+from reid_core.similarity.transit import Routes, Sightings, evidence_of
+
+_HEIGHT, _WIDTH, _RUN = 512, 1024, 16
+
+
+class Points(NamedTuple):
+    """Rows as a search sees them. A pair scores ``stretch(cosine)`` less both its offsets."""
+
+    vectors: Array
+    offset: Array
+    seen: Sightings
+
+    def take(self, rows: slice | Array) -> Self:
+        return type(self)(self.vectors[rows], self.offset[rows], self.seen.take(rows))
+
+
+def stretch(cosine: Array) -> Array:
+    """The series of Fisher's transform, which frees the scores' tail from the bound at 1."""
+    square = cosine * cosine
+    return cosine * (1 + square * (np.float32(1 / 3) + square * np.float32(1 / 5)))
+
+
+_stretch = njit(inline="always")(stretch)
+
+
+def nearest(
+    asked: Points, among: Points, routes: Routes, count: int, floor: float = -np.inf
+) -> tuple[Array, Array]:
+    """The ``count`` best rows of ``among`` for each row asked, in no order, and their scores.
+
+    ``routes`` holds evidence in units of score, which is added. Places that no row above
+    ``floor`` fills have the index -1. Rows sorted by camera go fastest.
+    """
+    index = np.full((len(asked.vectors), count), -1, np.int32)
+    scores = np.full(index.shape, floor, np.float32)
+    ceilings = routes.evidence.max(axis=1)
+    for rows in runs(asked.seen.camera * ceilings.any(), _HEIGHT):
+        block = asked.take(rows)
+        ceiling = ceilings[routes.table[block.seen.camera[0]]][among.seen.camera]
+        for first in range(0, len(among.vectors), _WIDTH):
+            columns = slice(first, first + _WIDTH)
+            others = among.take(columns)
+            _offer(
+                block.vectors @ others.vectors.T, block.offset, block.seen, others.offset,
+                others.seen, ceiling[columns], routes, ceilings.any(), first,
+                index[rows], scores[rows],
+            )  # fmt: skip
+    return index, scores
+
+
+def runs(values: Array, longest: int) -> list[slice]:
+    """Slices of equal values, each of at most ``longest``."""
+    edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
+    return [
+        slice(first, min(first + longest, stop))
+        for start, stop in pairwise(edges)
+        for first in range(start, stop, longest)
+    ]
+
+
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+def cosines(one: Array, i: Array, other: Array, j: Array) -> Array:
+    """The dot products of ``one[i]`` and ``other[j]``."""
+    result = np.empty(len(i), np.float32)
+    for pair in range(len(i)):
+        left, right, total = one[i[pair]], other[j[pair]], np.float32(0)
+        for k in range(len(left)):
+            total += left[k] * right[k]
+        result[pair] = total
+    return result
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _offer(
+    tile: Array, own: Array, one: Sightings, offset: Array, other: Sightings, ceiling: Array,
+    routes: Routes, routed: bool, first: int, index: Array, scores: Array,
+) -> None:  # fmt: skip
+    """Push a tile's scores onto each row's min-heap, looking up evidence only where it may count."""
+    width = tile.shape[1]
+    hopes = np.full(width + _RUN, -np.inf, np.float32)
+    for i in range(len(tile)):
+        values, heap, names = tile[i], scores[i], index[i]
+        least, hopeful = heap[0] + own[i], np.int32(0)
+        for j in range(width):
+            hopes[j] = np.float32(_stretch(values[j])) - offset[j] + ceiling[j]
+            hopeful += np.int32(hopes[j] > least)
+        for j in range(width):
+            if not hopeful:
+                break
+            if hopes[j] > least:
+                hopeful -= 1
+                score = hopes[j] - own[i]
+                if routed:
+                    score += np.float32(evidence_of(routes, one, i, other, j)) - ceiling[j]
+                if score > heap[0]:
+                    _replace_least(heap, names, score, first + j)
+
+
+@njit(inline="always")  # type: ignore[untyped-decorator]
+def _replace_least(heap: Array, names: Array, score: float, name: int) -> None:
+    place, child = 0, 1
+    while child < len(heap):
+        child += child + 1 < len(heap) and heap[child + 1] < heap[child]
+        if heap[child] >= score:
+            break
+        heap[place], names[place] = heap[child], names[child]
+        place, child = child, 2 * child + 1
+    heap[place], names[place] = score, name

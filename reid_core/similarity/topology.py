@@ -1,0 +1,195 @@
+"""Learning each route's transit times from identities."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+
+from reid_core.observations import Array
+from reid_core.similarity.cameras import spread_over
+from reid_core.similarity.transit import CELLS, CLOCK, KNOTS, Routes, Sightings, gaps
+
+_SPANS = np.append(0.01, 2.0 ** np.arange(17))
+GRID = np.concatenate([-_SPANS[::-1], _SPANS])
+UNUSUAL = 0.1
+"""The share of matches that keep to no route or time, such as people who come back much later."""
+_PARTNERS, _COUNTED, _POOLED = 64, 256, 8192
+_FEWEST = 8
+_SHAPE, _STEP = 0.3, 0.1
+_PHI = 1.0
+_POOL = True
+
+
+class Matches(NamedTuple):
+    """Pairs within identities: the second's camera, the gap, and how many pairs each stands for.
+
+    ``repeats`` is how many pairs tell the same story, as one person's tracklets in one camera do.
+    """
+
+    camera: Array
+    gap: Array
+    weight: Array
+    repeats: Array
+
+
+class Survey:
+    """The routes of a site, given its identities. Rows are sorted by camera."""
+
+    def __init__(self, seen: Sightings, identity: Array) -> None:
+        self.seen, self.identity = seen, identity
+        self.members = np.argsort(identity, kind="stable")
+        self.place = np.argsort(self.members)
+        self.size = np.bincount(identity)
+        self.first = self.size.cumsum() - self.size
+        self.offsets = np.searchsorted(seen.camera, np.arange(seen.camera[-1] + 2))
+        visit = identity * len(self.offsets) + seen.camera
+        _, visit, counts = np.unique(visit, return_inverse=True, return_counts=True)
+        self.repeats = counts[visit]
+        matched = self.size @ (self.size - 1) / 2
+        self.odds = matched / (len(identity) * (len(identity) - 1) / 2 - matched + 1)
+
+    def pooled(self) -> Array:
+        """The likelihood ratio of each cell of `plain_knots`, whatever the route."""
+        rows = spread_over(len(self.identity), _POOLED)
+        matches, knots = self._matches(rows), plain_knots()
+        found = _tally(knots, np.abs(matches.gap), matches.weight * len(self.identity) / len(rows) / 2)
+        expected = self.odds * np.maximum(_count(knots, self.seen, None) - found, 0)
+        repeats = _PHI * max(self.size[self.identity].mean() / 2, 1)
+        ratios = _ratios(found / repeats, expected / repeats)
+        if not _POOL:
+            ratios = ratios * 0 + 1
+        ratios[: len(_SPANS)] = ratios[np.searchsorted(knots, -_middles(knots)[: len(_SPANS)])]
+        return np.asarray(UNUSUAL + (1 - UNUSUAL) * ratios)
+
+    def routes_from(self, camera: int, pooled: Array) -> Iterator[tuple[int, Array, Array]]:
+        """The other camera, knots and evidence of each used route to this camera or a later one.
+
+        A route that hardly anybody took is left out, and one with too few matches to tell its own
+        story has the pooled evidence.
+        """
+        here = self._rows(camera)
+        matches = self._matches(np.arange(here.start, here.stop))
+        rows = np.diff(self.offsets).astype(float)
+        totals = np.bincount(matches.camera, matches.weight, len(rows))
+        usual = self.odds * rows[camera] * rows
+        used = np.flatnonzero(totals + 1 >= usual / 4)
+        for other in used[used >= camera].tolist():
+            knots, ratios = plain_knots(), pooled
+            if totals[other] >= _FEWEST:
+                _, gap, weight, repeats = (column[matches.camera == other] for column in matches)
+                there = None if other == camera else self.seen.take(self._rows(other))
+                knots = _knots(gap)
+                found = _tally(knots, gap, weight / (1 + (other == camera)))
+                expected = self.odds * np.maximum(_count(knots, self.seen.take(here), there) - found, 0)
+                prior = pooled[np.append(np.searchsorted(plain_knots(), _middles(knots)), -1)]
+                scale = _PHI * np.average(repeats, weights=weight)
+                ratios = UNUSUAL + (1 - UNUSUAL) * prior * _ratios(found / scale, prior * expected / scale)
+            yield other, knots, np.log(ratios)
+
+    def _rows(self, camera: int) -> slice:
+        return slice(self.offsets[camera], self.offsets[camera + 1])
+
+    def _matches(self, rows: Array) -> Matches:
+        """Pair each row with the rest of its identity, or with an even sample of a large one."""
+        others = self.size[self.identity[rows]] - 1
+        taken = np.minimum(others, _PARTNERS)
+        one, others, share = (np.repeat(column, taken) for column in (rows, others, taken))
+        turn = np.arange(len(one)) - np.repeat(taken.cumsum() - taken, taken)
+        first = self.first[self.identity[one]]
+        step = 1 + (turn * others // share + one) % others
+        other = self.members[first + (self.place[one] - first + step) % (others + 1)]
+        repeats = np.sqrt(self.repeats[one] * self.repeats[other])
+        return Matches(self.seen.camera[other], gaps(self.seen, one, other), others / share, repeats)
+
+
+def gather(cameras: int, pooled: Array, pairs: Array, knots: Array, evidence: Array) -> Routes:
+    """Routes with one camera more, which stands for any unknown camera."""
+    table = np.zeros((cameras + 1, cameras + 1), np.int32)
+    table[cameras] = table[:, cameras] = 1
+    table[pairs[:, 0], pairs[:, 1]] = table[pairs[:, 1], pairs[:, 0]] = 2 + np.arange(len(pairs))
+    defaults = np.log([np.full(CELLS, UNUSUAL), pooled])
+    return Routes(
+        table,
+        np.vstack([plain_knots(), plain_knots(), knots], dtype=np.float32),
+        np.vstack([defaults, evidence], dtype=np.float32),
+    )
+
+
+def plain_knots() -> Array:
+    return np.pad(GRID, (0, KNOTS - len(GRID)), "edge").astype(np.float32)
+
+
+def _knots(matched: Array) -> Array:
+    """A logarithmic grid, and more knots where the matched gaps crowd."""
+    timed, free = np.sort(matched[~np.isnan(matched)]), KNOTS - len(GRID)
+    if not len(timed):
+        return plain_knots()
+    own = np.interp((np.arange(free) + 0.5) / free * (len(timed) - 1), np.arange(len(timed)), timed)
+    return np.sort(np.append(GRID, np.where(own == 0, _SPANS[0], own))).astype(np.float32)
+
+
+def _middles(knots: Array) -> Array:
+    return np.concatenate([knots[:1] * 2, (knots[1:] + knots[:-1]) / 2, knots[-1:] * 2])
+
+
+def _tally(knots: Array, gap: Array, weight: Array) -> Array:
+    cell = np.where(np.isnan(gap), CELLS - 1, np.searchsorted(knots, gap))
+    return np.bincount(cell, weight, CELLS)
+
+
+def _count(knots: Array, one: Sightings, other: Sightings | None) -> Array:
+    """How many pairs lie in each cell: of two cameras' rows, or of ``one``'s with each other."""
+    alone, other = other is None, other or one
+    pairs = len(one.start) * (len(other.start) - alone) / (1 + alone)
+    timed = np.flatnonzero(~np.isnan(one.start))
+    asked = one.take(timed[spread_over(len(timed), _COUNTED)])
+    bounds = np.concatenate([[-CLOCK / 2], knots, [CLOCK / 2]])[:, None]
+    starts, ends = (np.sort(times[~np.isnan(times)]) for times in (other.start, other.end))
+    up_to = np.concatenate(
+        [
+            np.searchsorted(ends, asked.start + bounds[bounds[:, 0] < 0], "right"),
+            np.searchsorted(starts, asked.end + bounds[bounds[:, 0] >= 0], "right"),
+        ]
+    )
+    counts = np.diff(up_to.sum(axis=1)) * (len(timed) / max(len(asked.start), 1))
+    if alone:
+        overlap = np.searchsorted(knots, 0)
+        counts[:overlap], counts[overlap] = 0, max(counts[overlap] - len(timed), 0) / 2
+    return np.append(counts, max(pairs - counts.sum(), 0))
+
+
+def _ratios(found: Array, expected: Array) -> Array:
+    """Each cell's ratio of found to expected matches, both counted in independent sightings."""
+    overall = (found.sum() + 1) / (expected.sum() + 1)
+    if not expected[:-1].any():
+        return np.full(CELLS, overall)
+    unknown = (found[-1] + overall) / (expected[-1] + 1)
+    return np.append(_steps(found[:-1], expected[:-1], _SHAPE, _STEP), unknown)
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def _steps(found: Array, expected: Array, shape: float, step: float) -> Array:
+    """Bayesian blocks: the mean of a Poisson rate over all ways to join neighbouring cells."""
+    count = len(found)
+    fit, rate = np.zeros((count, count + 1)), np.zeros((count, count + 1))
+    before, after = np.full(count + 1, -np.inf), np.full(count + 1, -np.inf)
+    before[0] = after[count] = 0.0
+    prior = math.log(step) + shape * math.log(shape) - math.lgamma(shape)
+    for first in range(count):
+        seen = exposure = shape
+        for last in range(first + 1, count + 1):
+            seen, exposure = seen + found[last - 1], exposure + expected[last - 1]
+            fit[first, last] = prior + math.lgamma(seen) - seen * math.log(exposure)
+            rate[first, last] = seen / exposure
+            before[last] = np.logaddexp(before[last], before[first] + fit[first, last])
+    mean = np.zeros(count)
+    for first in range(count - 1, -1, -1):
+        share = 0.0
+        for last in range(count, first, -1):
+            onward = fit[first, last] + after[last]
+            after[first] = np.logaddexp(after[first], onward)
+            share += rate[first, last] * math.exp(before[first] + onward - before[count])
+            mean[last - 1] += share
+    return mean
