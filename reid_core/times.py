@@ -78,7 +78,7 @@ def _parse(text: pd.Series, zoned: bool, name: str) -> pd.Series:
             read = pd.to_datetime(whole, format="ISO8601", utc=zoned)
             stamps[whole.index] = read.dt.tz_convert(None) if zoned else read
         except ValueError:
-            stamps[whole.index] = [_parse_one(value, zoned) for value in whole]
+            stamps[whole.index] = pd.DatetimeIndex([_parse_one(value, zoned) for value in whole])
     if (unread := stamps.isna()).any():
         raise InputError(
             f"'{name}' holds {text[unread].iloc[0][:60]!r}, which is not a date and time that can "

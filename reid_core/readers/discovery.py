@@ -3,6 +3,7 @@
 import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from reid_core.errors import InputError
 from reid_core.readers import crops, recordings, tables
@@ -85,11 +86,12 @@ def _stills_and_tables(listed: _Input, settings: Settings, *, alone: bool) -> li
     # A data set's folder also holds its own tables and spare images.
     inside = tuple(taken)
     # Recorders keep stills beside their videos.
-    filmed = {name.partition("/")[0] for name in listed.of_kind(recordings.SUFFIXES)}
+    videos = listed.of_kind(recordings.SUFFIXES)
+    filmed = {str(folder) for name in videos for folder in PurePosixPath(name).parents}
     loose = {
         name: file
         for name, file in images.items()
-        if name.partition("/")[0] not in filmed and not file.url.startswith(inside)
+        if name.rsplit("/", 2)[0] not in filmed and not file.url.startswith(inside)
     }
     sources += crops.in_folders(listed.root, loose, settings)
     for name, file in listed.of_kind({".zip", *tables.FORMATS}).items():
@@ -115,5 +117,5 @@ def _is_side_file(
         _is_footage_csv(name)
         or (suffix(name) in (".mat", ".zip") and file.url.startswith(data_sets))
         or (suffix(name) == ".mat" and "info" in name.split("/"))
-        or tables.is_side_file(name, file)
+        or tables.is_other_csv(file)
     )

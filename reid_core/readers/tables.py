@@ -32,18 +32,17 @@ def read(source: Source, settings: Settings) -> Tracklets:
     return Tracklets.from_columns(columns, timezone=settings.timezone)
 
 
-def is_side_file(name: str, file: File) -> bool:
-    """Whether a file in an input folder is a CSV of something else, such as labels or tracks."""
-    if suffix(name) not in (".csv", ".tsv"):
+def is_other_csv(file: File) -> bool:
+    """Whether a file is a CSV of something else, such as labels or tracks, by its first lines."""
+    if suffix(file.url) not in (".csv", ".tsv"):
         return False
-    if "label" in name.rpartition("/")[2].lower() and file.size < 1024:
-        return True
     with open_file(file.url) as stream:
         lines = stream.read(2**16).replace(b"\0", b"").decode(errors="replace").splitlines()[:30]
     rows = [[sheets.column_name(cell) for cell in re.split("[,;\t|]", line)] for line in lines]
-    return bool(rows) and not any(
-        len(row) > 32 or (len(row) > 1 and _feature_names(row, least=3)) for row in rows
-    )
+    if header := next((row for row in rows if "camera" in row), None):
+        return not _feature_names(header)
+    # An empty table, or one without its header, is to be reported and not passed over.
+    return bool(rows) and not any(len(row) > 32 or {"features", "f1"} & set(row) for row in rows)
 
 
 def _check_shape(shape: Sequence[int], itemsize: int) -> None:
@@ -53,7 +52,7 @@ def _check_shape(shape: Sequence[int], itemsize: int) -> None:
     limits.check(math.prod(shape) * itemsize, limits.BYTES_PER_FILE, "bytes", "Split the file.")
 
 
-def _feature_names(names: Sequence[str], least: int = 2) -> list[str]:
+def _feature_names(names: Sequence[str]) -> list[str]:
     """``features``, or else the longest run of numbered columns such as f0, f1, ..., in order."""
     if "features" in names:
         return ["features"]
@@ -62,7 +61,7 @@ def _feature_names(names: Sequence[str], least: int = 2) -> list[str]:
         if numbered := re.fullmatch(r"(\D*)(\d{1,6})", name):
             runs[numbered[1]].append((int(numbered[2]), name))
     run = sorted(max(runs.values(), key=len, default=[]))
-    return [name for _, name in run] if len(run) >= least and run[0][0] <= 1 else []
+    return [name for _, name in run] if len(run) >= 2 and run[0][0] <= 1 else []
 
 
 def _required_feature_names(names: Sequence[str]) -> list[str]:

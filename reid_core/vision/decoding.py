@@ -81,7 +81,7 @@ def decode(stream: IO[bytes], threads: int = 1) -> Iterator[Frame]:
                 yield Frame(number, time, size, frame, scalers)
         promised = float((video.duration or 0) * (video.time_base or 0))
         if not promised and len(file.streams) == 1:
-            promised = (file.duration or 0) / av.time_base
+            promised = ((file.duration or 0) - (file.start_time or 0)) / av.time_base
         if number <= damaged or time + step < 0.9 * promised - 1:
             raise EOFError(
                 f"{number} frames could be read, to {time + step:.0f} of {promised:.0f} s"

@@ -11,7 +11,7 @@ from reid_core.vision.boxes import Boxes, areas
 
 _SIDE = 3  # samples compared on each side of a possible cut
 _RISKY = 0.2
-_AFTER_RISK, _IN_THE_CLEAR = 0.6, 1.0
+_CUT = 0.6  # of the way from the distance between successive samples to that between tracks
 _STILL = 0.1
 
 
@@ -36,13 +36,13 @@ class Yardstick:
         self._own_pairs += len(vectors) ** 2
         self._own_products += float(total @ total)
 
-    def at(self, share: float) -> float:
-        """The cosine distance ``share`` of the way from successive samples to different tracks."""
+    def threshold(self) -> float:
+        """The cosine distance past which two samples are taken for two people."""
         near = self._stepped / max(self._steps, 1)
         pairs = self._count**2 - self._own_pairs
         far = 1 - (self._total @ self._total - self._own_products) / pairs if pairs else 3 * near
         # The other tracks may all be this same person.
-        return float(near + share * (max(far, 1.5 * near, near + 0.02) - near))
+        return float(near + _CUT * (max(far, 1.5 * near, near + 0.02) - near))
 
 
 def risks(times: NDArray[Any], boxes: Boxes, covered: NDArray[Any]) -> NDArray[Any]:
@@ -63,23 +63,24 @@ def find_cuts(
 ) -> list[int]:
     """The sightings at which another person takes over a track.
 
-    Appearance is compared across each gap between samples, and must change less where the
-    tracker ran a risk than where it did not. The clearest change is cut first, at its riskiest
-    sighting; then each side is examined alone.
+    A few samples on each side of every gap are compared. Where the tracker ran a risk they must
+    differ on average; elsewhere, all of them must. The clearest change is cut first, at its
+    riskiest sighting, and then each side is examined alone.
     """
     places = [a + 1 + int(risk[a + 1 : b + 1].argmax()) for a, b in pairwise(sampled)]
     risky = risk[places] > _RISKY
-    needed = np.where(risky, yardstick.at(_AFTER_RISK), yardstick.at(_IN_THE_CLEAR))
+
+    def change(first: int, at: int, stop: int) -> float:
+        before, after = vectors[max(first, at - _SIDE) : at], vectors[at : min(stop, at + _SIDE)]
+        distances = 1 - before @ after.T
+        return float(distances.mean() if risky[at - 1] else distances.min())
+
     cuts, spans = [], [(0, len(vectors))]
     while spans:
         first, stop = spans.pop()
-        excess = [
-            _change(vectors[max(first, at - _SIDE) : at], vectors[at : min(stop, at + _SIDE)])
-            - needed[at - 1]
-            for at in range(first + 1, stop)
-        ]
-        if max(excess, default=0) > 0:
-            at = first + 1 + int(np.argmax(excess))
+        changes = [change(first, at, stop) for at in range(first + 1, stop)]
+        if max(changes, default=0) > yardstick.threshold():
+            at = first + 1 + int(np.argmax(changes))
             cuts.append(places[at - 1])
             spans += [(first, at), (at, stop)]
     return sorted(cuts)
@@ -90,8 +91,3 @@ def is_still(boxes: Boxes) -> bool:
     centres = (boxes[:, :2] + boxes[:, 2:]) / 2
     strays = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
     return bool(np.quantile(strays, 0.9) < _STILL * np.median(boxes[:, 3] - boxes[:, 1]))
-
-
-def _change(before: NDArray[np.float32], after: NDArray[np.float32]) -> float:
-    """The mean cosine distance between the two sides."""
-    return float(1 - (before @ after.T).mean())

@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from onnx.helper import make_node
 
 from reid_core.errors import InputError
 from reid_core.readers.discovery import find_sources
@@ -153,13 +154,15 @@ def test_threads_change_nothing(tmp_path, kit, blobs):
 
 def test_memory_does_not_grow_with_the_video(tmp_path, kit, blobs, monkeypatch):
     monkeypatch.setattr("reid_core.vision.video._SAMPLES_AT_ONCE", 32)
+    nodes = [make_node("GlobalAveragePool", ["images"], ["output"])]
+    embedder = {"model": kit.save_model(tmp_path / "m.onnx", nodes, [1, 3, 256, 128])}
     peaks = []
     for frames in (12, 240, 720):  # the first run pays for imports
         path = kit.film(
             tmp_path / f"{frames}.mp4", lambda n: [("red", 8 * (n % 40), 40)], frames, 6
         )
         tracemalloc.start()
-        kit.read(path)
+        kit.read(path, embedder=embedder)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.25 * peaks[1]
