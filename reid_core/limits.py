@@ -10,13 +10,13 @@ ROWS_PER_FIT = 2_000_000
 ROWS_RERANKED = 1_000_000
 
 # The papers' methods, which keep a matrix per camera pair and compare whole cameras.
+PAPER_DIMENSIONS = 4_096
 PAPER_CAMERAS = 64
 PAPER_ROWS = 200_000
 PAPER_ROWS_PER_CAMERA = 20_000
 PAPER_MODEL_MEGABYTES = 2_200
 CCM_CLUSTERS_PER_CAMERA = 8_000
 CCM_CLUSTERS_PER_METRIC = 12_000
-CCM_DIMENSIONS = 4_096
 
 
 def check(count: int, limit: int, what: str, remedy: str) -> None:

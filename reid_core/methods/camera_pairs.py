@@ -19,6 +19,7 @@ _JOB_BYTES = 2**26
 def check_size(site: Site, method: str, pair_bytes: int) -> None:
     """Refuse a site too large to compare camera by camera, before any work is done."""
     cameras, remedy = len(site.cameras), "Use --method adaptive."
+    limits.check(site.dimensions, limits.PAPER_DIMENSIONS, f"dimensions for {method}", remedy)
     limits.check(cameras, limits.PAPER_CAMERAS, f"cameras for {method}", remedy)
     limits.check(len(site.camera), limits.PAPER_ROWS, f"tracklets for {method}", remedy)
     busiest = np.diff(site.offsets).argmax()

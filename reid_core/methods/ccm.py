@@ -37,7 +37,6 @@ class ConsistentMatching(Method):
         super().__init__(site, settings, runner)
         self.options = settings.ccm
         pair_bytes = 4 * site.dimensions**2
-        limits.check(site.dimensions, limits.CCM_DIMENSIONS, "dimensions for ccm", "Apply PCA.")
         check_size(site, "ccm", 0 if self.options.global_metric else pair_bytes)
         if site.labels is not None and (site.labels < 0).all():
             raise InputError(

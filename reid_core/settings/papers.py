@@ -41,6 +41,16 @@ class CcmSettings(Section):
 class JointBayesianSettings(Section):
     """Camera-pair Joint Bayesian."""
 
+    alpha: float = Field(0, ge=0, le=1, description="The global model's share of each score.")
+    dimensions: int = Field(256, ge=2, le=1024, description="How many PCA keeps.")
+    lean: float = Field(
+        50, ge=0, description="With this many shared people, a pair's model is half its own."
+    )
+    ridge: float = Field(
+        0.5, ge=0, le=1000, description="Mean eigenvalues added to each covariance's diagonal."
+    )
+    steps: int = Field(20, ge=0, le=1000, description="The most steps of EM.")
+
 
 class ScoringSettings(Section):
     """Scoring and re-ranking."""

@@ -11,11 +11,12 @@ from reid_core.retrieval.blocks import Distances, blocks
 
 @dataclass(frozen=True)
 class Form:
-    """``scale`` times the form with A ``own`` and G ``cross``. A Mahalanobis metric has A = G."""
+    """``scale * form + shift``, with A ``own`` and G ``cross``. By default, G is A."""
 
     own: Array
     cross: Array | None = None
     scale: float = 1.0
+    shift: float = 0.0
 
     def lengths(self, rows: Array) -> Array:
         """Each row's x'Ax."""
@@ -23,9 +24,9 @@ class Form:
         return self.scale * np.concatenate(parts)
 
     def terms(self, rows: Array) -> tuple[Array, Array]:
-        """Each row's x'Ax and -2Gx."""
+        """Each row's x'Ax, with the shift, and -2Gx."""
         mapped = rows @ self.own
-        lengths = self.scale * np.vecdot(mapped, rows)
+        lengths = self.scale * np.vecdot(mapped, rows) + self.shift
         return lengths, -2 * self.scale * (mapped if self.cross is None else rows @ self.cross)
 
     def distances(self, query: Array, gallery: Array) -> Distances:
