@@ -43,7 +43,7 @@ def run(
     request = Request(absolute(store), inputs, given, labels, refit, scheduled)
     workers = resolve({}, given).workers
     with task_runner(scheduler, workers) as runner:
-        stages = DaskStages(runner, request.store, progress.watch, progress.show_dashboard)
+        stages = DaskStages(runner, request, progress.watch, progress.show_dashboard)
         outcome = update(request, Threads(workers, progress.watch) if in_process else stages)
     if outcome.rounds:
         create_table_artifact(outcome.rounds, key="rounds", description="Figures of each round")

@@ -6,10 +6,13 @@ from typing import TypeVar
 
 import xxhash
 
+from reid_core.errors import InputError
 from reid_core.fingerprint import fingerprint
+from reid_core.readers.faults import FetchError
 from reid_core.readers.listing import open_file
 from reid_core.readers.source import File, Source
 from reid_core.runner import Executor
+from reid_core.store.files import exists
 from reid_core.store.nodes import Nodes
 
 T = TypeVar("T")
@@ -83,8 +86,10 @@ def _digests(files: Sequence[File]) -> dict[str, str]:
             with open_file(file.url) as stream:
                 while block := stream.read(2**23):
                     digest.update(block)
-        except (FileNotFoundError, PermissionError):
-            # Its reader will say so, and it is tried again when its stamp changes.
+        except (InputError, FetchError) as error:
+            if isinstance(error, FetchError) and exists(file.url):
+                raise
+            # It is forbidden or gone. Its reader will say so, and a new stamp brings a new try.
             digest.update(f"{file.url} {file.stamp}".encode())
         found[file.url] = digest.hexdigest()
     return found

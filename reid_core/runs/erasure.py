@@ -14,10 +14,8 @@ from reid_core.runs.windows import Matcher
 from reid_core.settings import Settings
 from reid_core.settings.loading import resolve
 from reid_core.store.manifest import DAY
-from reid_core.store.shelf import Ref
 from reid_core.store.snapshot import Snapshot
 from reid_core.store.store import Store
-from reid_core.store.tables import SOURCES, to_arrays, to_frame
 from reid_core.store.writer import writing
 
 
@@ -50,8 +48,7 @@ def forget(
         chosen = _chosen(ledger.rows, identity, camera, before)
         erased = ledger.rows[chosen]
         if len(erased):
-            _bar(ledger, erased)
-            ledger.drop(chosen)
+            _erase(ledger, chosen, barred=chosen)
             ledger.pack()
             # Too few labels may be left to learn from; that must not stop an erasure.
             with suppress(InputError):
@@ -75,7 +72,8 @@ def expire(ledger: Ledger, cutoff: float, settings: Settings) -> tuple[int, bool
     ledger.load((number * DAY - reach, (number + 1) * DAY + reach) for number in days)
     expired = ledger.rows["recorded"] < cutoff
     gone = ledger.rows[expired]
-    ledger.drop(expired)
+    # A dated row stays too old; one without a date would look new if it came again.
+    _erase(ledger, expired, barred=expired & (ledger.rows["recorded"] != ledger.rows["start"]))
     emptied = any(manifest.cameras[name] == n for name, n in gone["camera"].value_counts().items())
     recent = gone["moment"].max() > max(day.latest for day in manifest.days.values()) - reach
     if relearn := bool(emptied or recent):
@@ -101,12 +99,11 @@ def _chosen(
     return chosen
 
 
-def _bar(ledger: Ledger, erased: pd.DataFrame) -> None:
-    """Keep the rows' 64-bit digests and mark their sources, so that they cannot come back."""
-    manifest, runner = ledger.manifest, ledger.runner
-    earlier = [Ref(runner.shelf, manifest.erased)["digest"]] if manifest.erased else []
-    barred = np.unique(np.concatenate([erased["digest"].to_numpy(), *earlier]))
-    manifest.erased = runner.put("erased", {"digest": barred}).key
-    sources = to_frame([Ref(runner.shelf, str(manifest.sources))], SOURCES)
-    sources["erased"] |= sources["place"].isin(sources["place"][erased["origin"].unique()])
-    manifest.sources = runner.put("sources", to_arrays(sources, SOURCES)).key
+def _erase(ledger: Ledger, chosen: pd.Series, barred: pd.Series) -> None:
+    """Drop rows, mark their sources, and keep the 64-bit digests of those to be barred."""
+    rows, sources = ledger.rows, ledger.sources
+    sources["erased"] |= sources["place"].isin(sources["place"][rows["origin"][chosen].unique()])
+    if barred.any():
+        digests = np.union1d(rows["digest"][barred].to_numpy(), ledger.barred())
+        ledger.manifest.erased = ledger.runner.put("erased", {"digest": digests}).key
+    ledger.drop(chosen)

@@ -13,6 +13,7 @@ from reid_core.errors import InputError
 from reid_core.fingerprint import fingerprint
 from reid_core.methods.site import digests
 from reid_core.observations import Array
+from reid_core.readers.faults import FetchError
 from reid_core.readers.listing import find_file
 from reid_core.readers.reading import prepare, read
 from reid_core.readers.source import Source
@@ -21,6 +22,7 @@ from reid_core.runs.contents import batches
 from reid_core.runs.survey import Arrival, Survey
 from reid_core.settings import Settings
 from reid_core.store import parts
+from reid_core.store.files import exists
 from reid_core.store.manifest import DAY, Manifest, SetAside
 from reid_core.store.shelf import Ref, Shelf
 from reid_core.store.tables import TRACKLETS, to_arrays, to_frame
@@ -134,8 +136,10 @@ def _read_group(
             tables[index] = read(source, settings, threads=threads)
         except InputError as error:
             faults[index] = str(error)
-        except (FileNotFoundError, PermissionError) as error:
-            faults[index] = f"{source.name}: cannot be opened ({error})."
+        except FetchError:
+            if all(exists(file.url) for file in source.files):
+                raise
+            faults[index] = _CHANGED
         if len(source.files) == 1 and find_file(source.files[0].url) != source.files[0]:
             faults[index] = _CHANGED
     tables = {index: table for index, table in tables.items() if len(table) and not faults[index]}

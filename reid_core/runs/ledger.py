@@ -12,8 +12,8 @@ from reid_core.observations import Array
 from reid_core.runner import Runner
 from reid_core.store import parts
 from reid_core.store.manifest import DAY, Changes, Day, Manifest
-from reid_core.store.shelf import Ref
-from reid_core.store.tables import CHANGES, TRACKLETS, to_arrays, to_frame
+from reid_core.store.shelf import Ref, Shelf
+from reid_core.store.tables import CHANGES, SOURCES, TRACKLETS, to_arrays, to_frame
 
 
 class Ledger:
@@ -23,6 +23,7 @@ class Ledger:
     ----------
     rows : the columns of `tables.TRACKLETS`, and ``group``: the identity as it stands in this run,
         or -1 for a row that has to be matched anew.
+    sources : the columns of `tables.SOURCES`.
     vacated : the moments of fitted rows that have moved or gone; their neighbours are refitted.
     """
 
@@ -30,6 +31,7 @@ class Ledger:
         self.manifest = manifest
         self.runner = runner
         self.rows = to_frame([], {**TRACKLETS, "group": "int64"})
+        self.sources = stored_sources(runner.shelf, manifest)
         self.vacated: list[float] = []
         self.part_sizes: dict[str, int] = {}
         self._loaded: set[int] = set()
@@ -57,6 +59,11 @@ class Ledger:
 
     def drop(self, which: pd.Series | Array) -> None:
         self.rows = self.rows[~which].reset_index(drop=True)
+
+    def barred(self) -> Array:
+        """The digests of erased rows, which must not come back."""
+        key = self.manifest.erased
+        return Ref(self.runner.shelf, key)["digest"] if key else np.empty(0, np.uint64)
 
     def any_train(self) -> bool:
         unloaded = (day for n, day in self.manifest.days.items() if n not in self._loaded)
@@ -98,6 +105,8 @@ class Ledger:
                 oldest=rows["recorded"].min(),
             )
         manifest.days = dict(sorted(days.items()))
+        if len(self.sources):
+            manifest.sources = self.runner.put("sources", to_arrays(self.sources, SOURCES)).key
         limits.check(len(manifest.cameras), limits.CAMERAS, "cameras", "Use one store per site.")
         before, after = self._before[self._before["identity"] >= 0], self.rows[["key", "identity"]]
         manifest.identities += after["identity"][after["identity"] >= 0].nunique()
@@ -109,6 +118,10 @@ class Ledger:
 
     def _days(self) -> pd.Series:
         return (self.rows["moment"] // DAY).astype(int)
+
+
+def stored_sources(shelf: Shelf, manifest: Manifest) -> pd.DataFrame:
+    return to_frame([Ref(shelf, manifest.sources)] if manifest.sources else [], SOURCES)
 
 
 def _changes(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:

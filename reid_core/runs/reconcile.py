@@ -13,8 +13,6 @@ from reid_core.observations import Array
 from reid_core.runs.ingest import Batch
 from reid_core.runs.ledger import Ledger
 from reid_core.store.manifest import Manifest
-from reid_core.store.shelf import Ref
-from reid_core.store.tables import SOURCES, to_arrays
 
 FIRST_DATE = 3e8
 """Seconds from here on (1979) are dates; fewer are counted from the start of a recording."""
@@ -22,14 +20,12 @@ FIRST_DATE = 3e8
 _SEEN = ["digest", "camera", "start", "end", "clock", "split"]
 
 
-def enter(
-    batch: Batch, known: pd.DataFrame, ledger: Ledger, *, horizon: float, cutoff: float
-) -> tuple[int, int]:
+def enter(batch: Batch, ledger: Ledger, *, horizon: float, cutoff: float) -> tuple[int, int]:
     """Returns how many tracklets were added and how many corrected."""
-    manifest = ledger.manifest
+    manifest, known = ledger.manifest, ledger.sources
     sources, arrived = _record(batch, known)
     new = _placed(batch, arrived, manifest)
-    new = new[(new["recorded"] >= cutoff) & ~new["digest"].isin(_erased(ledger))]
+    new = new[(new["recorded"] >= cutoff) & ~new["digest"].isin(ledger.barred())]
     ledger.part_sizes |= batch.part_sizes
 
     # A file's versions form a family, named by its place.
@@ -62,7 +58,7 @@ def enter(
 
     held = ledger.rows[ledger.rows["origin"].isin(arrived)].groupby("origin")["moment"]
     sources.loc[arrived, ["first", "last"]] = held.agg(["min", "max"]).reindex(arrived).to_numpy()
-    manifest.sources = ledger.runner.put("sources", to_arrays(sources, SOURCES)).key
+    ledger.sources = sources
     return len(new), corrected + relabelled + int(gone.sum())
 
 
@@ -109,11 +105,6 @@ def _placed(batch: Batch, arrived: Array, manifest: Manifest) -> pd.DataFrame:
 
 def _on_site_clock(rows: pd.DataFrame) -> pd.Series:
     return rows["start"].notna() & (rows["clock"] == "")
-
-
-def _erased(ledger: Ledger) -> Array:
-    key = ledger.manifest.erased
-    return Ref(ledger.runner.shelf, key)["digest"] if key else np.empty(0, np.uint64)
 
 
 def _earlier_versions(

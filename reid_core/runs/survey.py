@@ -9,14 +9,14 @@ from reid_core.fingerprint import fingerprint
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.source import Source
 from reid_core.runs.contents import Contents
+from reid_core.runs.ledger import stored_sources
 from reid_core.runs.request import Outcome, Request
 from reid_core.settings import Settings
 from reid_core.settings.loading import resolve
-from reid_core.store.files import absolute, filesystem
+from reid_core.store.files import absolute, exists
 from reid_core.store.manifest import DAY, Manifest
-from reid_core.store.shelf import Ref, Shelf
+from reid_core.store.shelf import Shelf
 from reid_core.store.store import Store
-from reid_core.store.tables import SOURCES, to_frame
 
 
 @dataclass(frozen=True)
@@ -45,15 +45,13 @@ class Survey:
         self.base = base
         self.settings = resolve(base.settings, request.settings)
         self.before = resolve(base.settings, {}) if base.days else self.settings
-        self.known = to_frame(
-            [Ref(Shelf(store.url), base.sources)] if base.sources else [], SOURCES
-        )
+        self.known = stored_sources(Shelf(store.url), base)
         self.inputs = [absolute(location) for location in request.inputs]
         self._refuse(fit_settings(self.before), fit_settings(self.settings), "changes every match")
 
         earlier, wanted = _reading_settings(self.before), _reading_settings(self.settings)
         if earlier != wanted:
-            self.inputs += [url for url in base.inputs if url not in self.inputs and _exists(url)]
+            self.inputs += [url for url in base.inputs if url not in self.inputs and exists(url)]
         found = find_sources(self.inputs, self.settings) if self.inputs else []
         if earlier != wanted and not self.known["place"].isin([*map(_place, found)]).all():
             self._refuse(earlier, wanted, "cannot reach the stored sources that have since gone")
@@ -154,8 +152,3 @@ def _section(settings: Settings, name: str) -> dict[str, object]:
 
 def _place(source: Source) -> str:
     return f"{source.url}#{source.part}" if source.part else source.url
-
-
-def _exists(url: str) -> bool:
-    fs, path = filesystem(url)
-    return bool(fs.exists(path))

@@ -46,7 +46,7 @@ def _next_version(survey: Survey, writer: Writer, runner: Runner) -> Outcome:
     added = corrected = 0
     if batch.arrivals:
         horizon = settings.horizon_hours * 3600
-        added, corrected = enter(batch, survey.known, ledger, horizon=horizon, cutoff=survey.cutoff)
+        added, corrected = enter(batch, ledger, horizon=horizon, cutoff=survey.cutoff)
         manifest.inputs = sorted({*manifest.inputs, *survey.inputs})
     if labels is not None:
         corrected += _relabel(ledger, labels)

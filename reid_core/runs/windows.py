@@ -63,7 +63,7 @@ class Matcher:
         self.manifest.model = {}
         latest = self.ledger.rows["moment"][self._fitted(self.ledger.rows)].max()
         if len(rows := self._window(latest, latest)):
-            self._fit(rows)
+            self._fit(rows.assign(group=-1))
 
     def _fitted(self, rows: pd.DataFrame) -> pd.Series:
         return (rows["split"] == "train") | (not self.train_only)
@@ -124,7 +124,9 @@ class Matcher:
             "record": np.array([record]),
         }
 
-    def _projection(self, rows: pd.DataFrame, model: dict[str, Ref]) -> tuple[Ref | None, dict[str, Ref]]:
+    def _projection(
+        self, rows: pd.DataFrame, model: dict[str, Ref]
+    ) -> tuple[Ref | None, dict[str, Ref]]:
         """The PCA for wide features, and the earlier model if that still applies."""
         width, earlier = self.manifest.dimensions or 0, model.pop("projection", None)
         if width <= pca.WIDEST or (earlier is not None and earlier["rows"] > pca.REDUCED):

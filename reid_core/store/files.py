@@ -29,3 +29,8 @@ def filesystem(url: str, **options: Any) -> tuple[Any, str]:
     # A cached listing would hide another process's commit.
     fs = fsspec.filesystem("s3", use_listings_cache=False, **options)
     return fs, url.removeprefix("s3://")
+
+
+def exists(url: str) -> bool:
+    fs, path = filesystem(url)
+    return bool(fs.exists(path))

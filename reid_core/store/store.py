@@ -67,6 +67,9 @@ class Store:
                 f"{self.url} holds other files ({min(entries)}) and is not a reidnet store. "
                 "Name a store, or a new or empty folder."
             )
+        bucket = self.nodes.root.partition("/")[0]
+        if found is None and not self.nodes.local and not self.nodes.fs.exists(bucket):
+            raise InputError(f"There is no bucket {bucket}. Create it, or check the URL.")
         if found not in (None, FORMAT):
             raise InputError(
                 f"{self.url} has store format {found}, and this release reads format {FORMAT}. "

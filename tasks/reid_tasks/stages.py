@@ -15,6 +15,8 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core.errors import InputError
 from reid_core.runner import Watch
+from reid_core.runs.request import Request
+from reid_core.store.files import absolute, exists
 from reid_tasks.worker import attempt, call, lock_holder
 
 T = TypeVar("T")
@@ -25,10 +27,14 @@ class DaskStages:
     """The executor of a flow. ``connected`` is told the dashboard's address."""
 
     def __init__(
-        self, runner: DaskTaskRunner, store: str, watch: Watch, connected: Callable[[str], None]
+        self,
+        runner: DaskTaskRunner,
+        request: Request,
+        watch: Watch,
+        connected: Callable[[str], None],
     ) -> None:
         self.runner = runner
-        self.store = store
+        self.request = request
         self.watch = watch
         self.connected = connected
 
@@ -67,11 +73,18 @@ class DaskStages:
                 "Check the address, and that a worker has joined."
             ) from None
         self.connected(client.dashboard_link)
-        ours = lock_holder(self.store)
-        for worker, seen in client.run(attempt, lock_holder, self.store).items():
-            if seen != ours:
-                raise InputError(
-                    f"The worker at {worker} cannot see the store {self.store}. Put the store on "
-                    "S3 and give the workers the AWS settings, or mount it at the same path."
-                )
+        if self.runner.address:
+            _check_sight(client, "store", lock_holder, self.request.store)
+            for location in self.request.inputs:
+                _check_sight(client, "input", exists, absolute(location))
         return client
+
+
+def _check_sight(client: Any, what: str, look: Callable[[str], object], url: str) -> None:
+    ours = look(url)
+    for worker, theirs in client.run(attempt, look, url).items():
+        if theirs != ours:
+            raise InputError(
+                f"The worker at {worker} cannot see the {what} {url}. Put it on S3 and give the "
+                "workers the AWS settings, or mount it at the same path."
+            )

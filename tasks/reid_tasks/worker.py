@@ -21,8 +21,8 @@ def lock_holder(store: str) -> str | None:
     return holder(Nodes(store))
 
 
-def attempt(probe: Callable[[str], T], store: str) -> T | None:
+def attempt(probe: Callable[[str], T], url: str) -> T | None:
     try:
-        return probe(store)
+        return probe(url)
     except Exception:  # Missing keys, a wrong endpoint and no permission all mean the same here.
         return None

@@ -48,7 +48,8 @@ def test_nothing_of_a_forgotten_person_is_left(site, table, tmp_path, method):
         "--method",
         method,
     )
-    assert Store(store).latest().model == Store(clean).latest().model
+    for name, group in Snapshot(store).model.items():
+        np.testing.assert_equal(dict(group), dict(Snapshot(clean).model[name]))
 
 
 def test_resume_data_goes_too(store, site, tmp_path, monkeypatch):

@@ -32,7 +32,7 @@ def test_plain_zarr_reads_everything(store, site):
     assert manifest["rounds"][0]["round"] == 1
     (day,) = manifest["days"].values()
     rows = root["arrays"][day["table"]]
-    features = root["arrays"][str(rows["part"][...][5])]["features"][rows["offset"][5]]
+    features = root["arrays"][str(rows["part"][...][5])]["features"][int(rows["offset"][5])]
     given = site["features"][rows["position"][5]]
     np.testing.assert_allclose(features, given / np.linalg.norm(given), rtol=1e-5)
 

@@ -27,6 +27,7 @@ for command in (
     inspecting.status,
     inspecting.evaluate,
     viewing.report,
+    viewing.search,
     viewing.export,
     running.forget,
 ):
