@@ -18,8 +18,7 @@ from reid_core.runner import Runner
 from reid_core.settings import Settings
 from reid_core.similarity.joint_bayesian import calibrated
 
-_REACH = 20
-_THRESHOLD = 0.2
+_THRESHOLD = 0.15
 """Well under one half, since two rows that are not among each other's nearest count as 0."""
 
 
@@ -89,9 +88,9 @@ class JointBayesian(Method):
 
         graph = self._probabilities()
         identity = average_link(
-            graph, with_loners(labels), allowed, reach=_REACH, threshold=_THRESHOLD
+            graph, with_loners(labels), allowed, reach=steps.NEIGHBOURS, threshold=_THRESHOLD
         )
-        confidence = np.where(labels >= 0, 1, belonging(graph, identity, reach=_REACH))
+        confidence = np.where(labels >= 0, 1, belonging(graph, identity, reach=steps.NEIGHBOURS))
         return Fit(identity, confidence, self.model)
 
     def _train(self, labels: Array) -> Model:

@@ -16,13 +16,14 @@ from reid_core.similarity.joint_bayesian import Covariances, Moments, estimate, 
 from reid_core.similarity.projection import project
 from reid_core.similarity.quadratic import Form, by_camera_pair
 
-_NEIGHBOURS = 30
+NEIGHBOURS = 30
 _SAMPLE = 400
 
 
 def fit_pca(views: Sequence[Arrays], dimensions: int) -> Arrays:
-    parts = (view["features"] for view in views)
-    return principal_axes((x[rows] for x in parts for rows in blocks(*x.shape, 4096)), dimensions)
+    cameras = (view["features"] for view in views)
+    parts = (rows[part] for rows in cameras for part in blocks(len(rows), rows.shape[1], 4096))
+    return principal_axes(parts, dimensions)
 
 
 def reduce_camera(view: Arrays, pca: Arrays) -> Arrays:
@@ -60,7 +61,7 @@ def fit_pairs(
     for pair in pairs:
         sides = [_moments(cameras[camera]) for camera in sorted(set(pair))]
         if len(sides) == 1:
-            shared = np.count_nonzero(sides[0].counts > 1)
+            shared = int((sides[0].counts > 1).sum())
         else:
             shared = len(np.intersect1d(sides[0].people, sides[1].people))
         if shared:
@@ -90,7 +91,7 @@ def nearest_rows(
     nothing = np.zeros(len(camera))
     names = tuple(scorer.numbers)
     seen = Observations(np.vstack(features), names, camera, nothing, nothing, nothing)[chosen]
-    asking, count = np.flatnonzero(seen.camera == own), min(_NEIGHBOURS, len(seen) - 1)
+    asking, count = np.flatnonzero(seen.camera == own), min(NEIGHBOURS, len(seen) - 1)
     measure = by_camera_pair(scorer.form, seen[asking], seen)
     nearest = np.empty((len(asking), count), np.int64)
     distances = np.empty(nearest.shape, np.float32)
@@ -120,8 +121,8 @@ class PairModels(QuadraticScorer):
         alpha, whole = self.settings.joint_bayesian.alpha, self._whole
         pair = self.pair(one, other)
         matrices = self._matrices.get(pair, whole["matrices"])
-        excess = max(self._strangers.get(pair, whole["strangers"]) - self._usual_strangers, 0)
-        return Form(*matrices, scale=-1.0, shift=float((1 - alpha) * excess))
+        excess = float(self._strangers.get(pair, whole["strangers"])) - self._usual_strangers
+        return Form(matrices[0], matrices[1], scale=-1.0, shift=(1 - alpha) * max(excess, 0))
 
     @cached_property
     def _whole(self) -> Arrays:

@@ -74,13 +74,14 @@ class Objective:
         return np.concatenate([part.distances(metric) for part in self.pairs])
 
     def loss(self, metric: Array, distances: Array) -> float:
-        excess = self.sign * (distances - self.margin)
-        losses = np.maximum(excess, 0) + np.log1p(np.exp(-np.minimum(np.abs(excess), 40)))
+        losses = self.sign * (distances - self.margin)
+        # log(1 + exp(x)) is x itself to float32's precision long before exp overflows.
+        np.maximum(losses, np.log1p(np.exp(losses.clip(-40, 40))), out=losses)
         offset = metric - self.anchor
-        return float((self.weight * losses).sum()) + self.pull / 2 * float((offset * offset).sum())
+        return _dot(self.weight, losses) + self.pull / 2 * _dot(offset, offset)
 
     def gradient(self, metric: Array, distances: Array) -> Array:
-        odds = np.exp(np.minimum(self.sign * (self.margin - distances), 40))
+        odds = np.exp((self.sign * (self.margin - distances)).clip(-40, 40))
         cuts = np.cumsum([part.same.size for part in self.pairs])[:-1]
         slopes = np.split(self.sign * self.weight / (1 + odds), cuts)
         total: Array = self.pull * (metric - self.anchor)
@@ -134,28 +135,36 @@ def learn(
 
 
 def minimise(objective: Objective, metric: Array, distances: Array, steps: int) -> Array:
-    """Accelerated proximal gradient, with the inverse step doubled on backtracking."""
+    """Accelerated proximal gradient, with the inverse step doubled on backtracking.
+
+    Under a pull the path does not matter, only its end, so each step is sized by the curvature
+    that the last one met and takes little momentum, which halves their number.
+    """
     before, distances_before = metric, distances
     loss, pace = objective.loss(metric, distances), 1.0
     inverse_step = FIRST_INVERSE_STEP + objective.pull
+    most_momentum, leeway = (0.3, 2) if objective.pull else (1.0, 1)
     for _ in range(steps):
         pace, last_pace = (1 + (1 + 4 * pace**2) ** 0.5) / 2, pace
-        momentum = (last_pace - 1) / pace
+        momentum = min((last_pace - 1) / pace, most_momentum)
         ahead = metric + momentum * (metric - before)
         distances_ahead = distances + momentum * (distances - distances_before)
         before, distances_before, last_loss = metric, distances, loss
         gradient = objective.gradient(ahead, distances_ahead)
-        # A millionth allows for float32's rounding, without which backtracking might never end.
-        ceiling = objective.loss(ahead, distances_ahead) * (1 + 1e-6)
+        # A millionth allows for float32's rounding, which would pass for curvature.
+        loss_ahead = objective.loss(ahead, distances_ahead) * (1 + 1e-6)
         for _ in range(64):
             metric = nearest_psd(ahead - gradient / inverse_step)
             distances, move = objective.distances(metric), metric - ahead
             loss = objective.loss(metric, distances)
-            if loss <= ceiling + float((move * (gradient + inverse_step / 2 * move)).sum()):
+            curvature = 2 * (loss - loss_ahead - _dot(move, gradient)) / (_dot(move, move) + 1e-30)
+            if curvature <= leeway * inverse_step:
                 break
             inverse_step *= 2
         if abs(last_loss - loss) <= TOLERANCE * last_loss:
             break
+        if objective.pull:
+            inverse_step = max(curvature, objective.pull)
     return metric
 
 
@@ -173,8 +182,13 @@ def _root(centred: Array) -> Array:
     That v is the mean eigenvalue weighted by itself, which empty dimensions do not dilute.
     """
     scatter = centred.T @ centred
-    scatter *= float(np.trace(scatter)) / max(float((scatter * scatter).sum()), 1e-20)
+    scatter *= float(np.trace(scatter)) / max(_dot(scatter, scatter), 1e-20)
     return np.asarray(linalg.cholesky(scatter + np.eye(len(scatter), dtype=np.float32), lower=True))
+
+
+def _dot(one: Array, other: Array) -> float:
+    """Summed pairwise, which keeps float32 exact enough over millions of terms."""
+    return float((one * other).sum())
 
 
 def _same(pairs: Sequence[Pairs]) -> Array:

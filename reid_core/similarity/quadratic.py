@@ -20,8 +20,10 @@ class Form:
 
     def lengths(self, rows: Array) -> Array:
         """Each row's x'Ax."""
-        parts = [np.vecdot(rows[part] @ self.own, rows[part]) for part in blocks(*rows.shape, 4096)]
-        return self.scale * np.concatenate(parts)
+        lengths = np.empty(len(rows), rows.dtype)
+        for part in blocks(len(rows), len(self.own), 4096):
+            lengths[part] = self.scale * np.vecdot(rows[part] @ self.own, rows[part])
+        return lengths
 
     def terms(self, rows: Array) -> tuple[Array, Array]:
         """Each row's x'Ax, with the shift, and -2Gx."""

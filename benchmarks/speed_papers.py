@@ -1,0 +1,179 @@
+"""Speed and memory of scoring, re-ranking and ``ccm``, beside their peers.
+
+    python benchmarks/speed_papers.py [CASE...] [--data FOLDER]
+
+The folder, by default REIDNET_TEST_DATA, holds market1501/new_site.npz. Each case is a function
+of that folder that returns `measure`'s figures for "reidnet" and, where there is one, its peer.
+"""
+
+import argparse
+import os
+from pathlib import Path
+
+import numpy as np
+import peers
+import plain_ccm
+from measure import measure, timed
+
+from reid_core import pipeline
+from reid_core.evaluation import Euclidean, truth_of
+from reid_core.methods.camera_pairs import unstacked
+from reid_core.methods.ccm import ConsistentMatching
+from reid_core.methods.site import observe, site_of
+from reid_core.observations import Observations
+from reid_core.retrieval.scoring import Truth, rank
+from reid_core.runner import Runner
+from reid_core.settings import Settings
+from reid_core.tracklets import Tracklets, unit_length
+
+
+def scoring(data):
+    """Market's 3,368 queries against its gallery of 15,913, from features to CMC and mAP."""
+    return {"reidnet": measure(_score, data, False), "fastreid": measure(_peer_score, data, False)}
+
+
+def reranking(data):
+    """The same 19,281 rows, re-ranked and scored."""
+    measure(_score_simulated, 10, 100, True)  # Numba compiles once after installation.
+    return {"reidnet": measure(_score, data, True), "fastreid": measure(_peer_score, data, True)}
+
+
+def ccm_512(data):
+    """The whole fit on Market's 12,936 train rows."""
+    return _ccm(data, 512, 6, Settings())
+
+
+def ccm_2048(data):
+    """Two rounds on three of Market's cameras, its features widened by a random ReLU layer."""
+    return _ccm(data, 2048, 3, Settings(ccm={"rounds": 2}))
+
+
+def reranking_100k(data):
+    """100,000 simulated rows of 512 dimensions, 5,000 of them queries."""
+    return {"reidnet": measure(_score_simulated, 5_000, 95_000, True)}
+
+
+def scoring_500k(data):
+    """3,368 queries against a simulated gallery of 500,000 rows of 512 dimensions."""
+    return {"reidnet": measure(_score_simulated, 3_368, 500_000, False)}
+
+
+CASES = [scoring, reranking, ccm_512, ccm_2048, reranking_100k, scoring_500k]
+
+
+def _market(data):
+    with np.load(Path(data) / "market1501" / "new_site.npz") as columns:
+        return Tracklets.from_columns(dict(columns))
+
+
+def _query_and_gallery(data):
+    table = _market(data)
+    seen = observe(table.features, table.rows)
+    sides = [np.flatnonzero(table.rows["split"] == split) for split in ("query", "gallery")]
+    return [seen[rows] for rows in sides], [truth_of(seen, table.rows)[rows] for rows in sides]
+
+
+def _timed_scores(sides, truths, rerank):
+    scorer = Euclidean(Settings())
+    with timed():
+        distances = (scorer.reranked if rerank else scorer.distances)(*sides)
+        scores = rank(distances, *truths).summary()
+    return {"rank1": scores["rank1"], "map": scores["map"]}
+
+
+def _score(data, rerank):
+    return _timed_scores(*_query_and_gallery(data), rerank)
+
+
+def _score_simulated(queries, gallery, rerank):
+    """Twenty rows a person, in six cameras."""
+    random, count = np.random.default_rng(0), queries + gallery
+    looks = random.standard_normal((count // 20, 512), np.float32)
+    truth = Truth(random.integers(len(looks), size=count), random.integers(6, size=count))
+    features = np.empty((count, 512), np.float32)
+    for rows in np.array_split(np.arange(count), count // 8192 + 1):
+        noise = random.standard_normal((len(rows), 512), np.float32)
+        features[rows] = unit_length(looks[truth.person[rows]] + 2.2 * noise)
+    seen = Observations(features, tuple("123456"), truth.camera, *np.zeros((3, count)))
+    sides = slice(queries), slice(queries, None)
+    return _timed_scores([seen[rows] for rows in sides], [truth[rows] for rows in sides], rerank)
+
+
+def _peer_score(data, rerank):
+    (query, gallery), (asked, among) = _query_and_gallery(data)
+    evaluate, re_ranking = peers.fastreid_evaluate(), peers.fastreid_rerank()
+    with timed():
+        if rerank:
+            sides = (query, gallery), (query, query), (gallery, gallery)
+            squares = [peers.squared_distances(a.features, b.features) for a, b in sides]
+            matrix = re_ranking(*(np.sqrt(square, out=square) for square in squares))
+        else:
+            matrix = peers.squared_distances(query.features, gallery.features)
+        labels = asked.person, among.person, asked.camera, among.camera
+        cmc, precisions, _ = evaluate(matrix, *labels, 20)
+    return {"rank1": 100 * float(cmc[0]), "map": 100 * float(np.mean(precisions))}
+
+
+def _ccm(*case):
+    return {"reidnet": measure(_fit, *case), "plain NumPy": measure(_plain_fit, *case)}
+
+
+def _train_rows(data, dimensions, cameras):
+    table = _market(data)
+    kept = (table.rows["split"] == "train") & (table.rows["camera"].astype(int) <= cameras)
+    features = table.features[kept]
+    if dimensions != features.shape[1]:
+        layer = np.random.default_rng(0).standard_normal((features.shape[1], dimensions), "f4")
+        features = unit_length(np.maximum(features @ layer, 0))
+    return Tracklets(features, table.rows[kept].reset_index(drop=True))
+
+
+class _Remembering(ConsistentMatching):
+    def update(self):
+        self.learned_from = self.matches
+        super().update()
+
+
+def _fit(data, dimensions, cameras, settings):
+    table, runner = _train_rows(data, dimensions, cameras), Runner()
+    with timed():
+        method = _Remembering(site_of(table, runner)[0], settings, runner)
+        fit, _ = pipeline.fit(method)
+    same = np.zeros((len(method.cluster_camera),) * 2, bool)
+    same[method.learned_from.left, method.learned_from.right] = True
+    losses = []
+    for pair, metric in unstacked(
+        method.scorer(fit.model, settings).pair_groups(), "metrics"
+    ).items():
+        pooled = [method.cameras[camera]["pooled"] for camera in pair]
+        block = same[np.ix_(*(method.cluster_camera == camera for camera in pair))]
+        losses.append(plain_ccm.Problem(*pooled, block, settings.ccm.pull).loss_of(metric))
+    return {"loss": float(np.mean(losses))}
+
+
+def _plain_fit(data, dimensions, cameras, settings):
+    table = _train_rows(data, dimensions, cameras)
+    with timed():
+        views = [table.features[rows] for rows in table.rows.groupby("camera").indices.values()]
+        metrics, problems = plain_ccm.fit(views, settings.ccm)
+    return {"loss": float(np.mean([problems[pair].loss_of(metrics[pair]) for pair in problems]))}
+
+
+def main():
+    cases = {case.__name__: case for case in CASES}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
+    folder = os.environ.get("REIDNET_TEST_DATA")
+    parser.add_argument("--data", default=folder, required=not folder)
+    arguments = parser.parse_args()
+    for name in arguments.cases or cases:
+        print(f"{name}: {cases[name].__doc__}")
+        for side, figures in cases[name](arguments.data).items():
+            shown = (
+                f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in figures.items()
+            )
+            print(f"  {side:12}", ", ".join(shown), flush=True)
+
+
+if __name__ == "__main__":
+    main()
