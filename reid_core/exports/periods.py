@@ -1,12 +1,14 @@
 """Choosing rows by time, and showing their times."""
 
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from reid_core.errors import InputError
 from reid_core.runs.reconcile import FIRST_DATE
+from reid_core.times import to_seconds
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,19 @@ class Period:
     def __post_init__(self) -> None:
         if self.since is not None and self.until is not None and self.since >= self.until:
             raise InputError("--since must be earlier than --until. Swap or correct them.")
+
+    @classmethod
+    def given(cls, since: Any, until: Any, timezone: str) -> Self:
+        """From seconds, dates or text, as users give them."""
+
+        def seconds(time: Any, name: str) -> float | None:
+            if time is None:
+                return None
+            if np.isnan(found := float(to_seconds([time], timezone=timezone, name=name)[0][0])):
+                raise InputError(f"{name} is empty. Give a time, or leave it out.")
+            return found
+
+        return cls(seconds(since, "--since"), seconds(until, "--until"))
 
     def select(self, rows: pd.DataFrame, column: str = "start") -> pd.DataFrame:
         """The rows whose time falls in the period. A date selects only among dates."""
@@ -66,16 +81,21 @@ def iso_8601(stamps: pd.Series) -> pd.Series:
     return pd.Series(text, stamps.index, "str") + ahead.map(zones).astype("str")
 
 
+def with_text_times(table: pd.DataFrame) -> pd.DataFrame:
+    zoned = table.select_dtypes("datetimetz")
+    return table.assign(**{name: iso_8601(stamps) for name, stamps in zoned.items()})
+
+
 def shown(rows: pd.DataFrame, every_row: pd.DataFrame, timezone: str) -> pd.DataFrame:
     """Some rows with ``start`` and ``end`` of the one type that suits their whole store.
 
     That is timestamps if its times are dates, seconds if none is, and text if it has both.
     """
-    dated = every_row["dated"][every_row["start"].notna()]
+    dated, untimed = every_row["dated"].to_numpy(), np.isnan(every_row["start"].to_numpy())
     if not dated.any():
         return rows
     times = {name: timestamps(rows[name], timezone) for name in ("start", "end")}
-    if not dated.all():
+    if not (dated | untimed).all():
         times = {
             name: iso_8601(stamps).where(rows["dated"], rows[name].round(3).astype("str"))
             for name, stamps in times.items()
@@ -86,7 +106,8 @@ def shown(rows: pd.DataFrame, every_row: pd.DataFrame, timezone: str) -> pd.Data
 def readable(rows: pd.DataFrame, timezone: str, column: str = "start") -> pd.Series:
     """Times for people to read: the site's date and time, or the time into a recording."""
     dates = timestamps(rows[column], timezone).dt.strftime("%Y-%m-%d %H:%M:%S")
-    return dates.where(rows["dated"], rows[column].map(clock_time, na_action="ignore")).fillna("")
+    elapsed = rows[column].map(clock_time, na_action="ignore").astype("str")
+    return dates.where(rows["dated"], elapsed).fillna("")
 
 
 def clock_time(seconds: float) -> str:

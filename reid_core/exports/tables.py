@@ -1,10 +1,11 @@
 """The tables that users see. ``docs/results.md`` describes their columns."""
 
 from collections.abc import Callable
+from typing import Any
 
 import pandas as pd
 
-from reid_core.exports.periods import ALWAYS, Period, shown, timestamps
+from reid_core.exports.periods import ALWAYS, Period, shown, timestamps, with_text_times
 from reid_core.store.snapshot import Snapshot
 
 IDENTITIES = ["key", "tracklet", "camera", "source", "start", "end", "identity", "confidence"]
@@ -82,6 +83,12 @@ def for_users(site: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
         tracklet=tracklet_text(rows),
         confidence=rows["confidence"].astype("float64").round(4),
     ).reset_index(drop=True)
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table as plain values for JSON."""
+    plain = with_text_times(table).astype(object)
+    return list(plain.where(plain.notna(), None).to_dict("records"))
 
 
 def key_text(keys: pd.Series) -> pd.Series:

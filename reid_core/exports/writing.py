@@ -15,7 +15,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from reid_core.errors import InputError
-from reid_core.exports.periods import iso_8601
+from reid_core.exports.periods import with_text_times
 from reid_core.store.files import absolute, filesystem, is_local
 
 _FORMULA = r"\s*[=+\-@\t\r]"
@@ -60,11 +60,9 @@ def _writable(location: str | Path) -> Iterator[None]:
 def write_csv(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:
     """Write the pieces of one table. Text that a spreadsheet would run gets a leading quote."""
     for number, frame in enumerate(frames):
-        cells = frame.copy(deep=False)
+        cells = with_text_times(frame)
         for name, column in frame.items():
-            if isinstance(column.dtype, pd.DatetimeTZDtype):
-                cells[name] = iso_8601(column)
-            elif isinstance(column.dtype, pd.StringDtype):
+            if isinstance(column.dtype, pd.StringDtype):
                 runs = column.str.match(_FORMULA) & ~column.str.fullmatch(_NUMBER)
                 cells[name] = column.mask(runs, "'" + column)
         cells.to_csv(file, index=False, header=not number, lineterminator="\r\n")

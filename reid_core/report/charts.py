@@ -45,15 +45,19 @@ def on_main_clock(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def people_over_time(rows: pd.DataFrame, timezone: str) -> dict[str, Any] | None:
-    """How many identities arrived at some camera in each interval, for rows of one clock."""
+    """How many identities were in view during each interval, for rows of one clock."""
     if rows.empty:
         return None
     dated, seconds = bool(rows["dated"].iloc[0]), rows["start"]
     if dated:  # Intervals begin at the site's round hours.
         wall = timestamps(seconds, timezone).dt.tz_localize(None)
         seconds = (wall - pd.Timestamp(0)).dt.total_seconds()
-    step = _step(seconds.max() - seconds.min(), _BARS)
-    counts = rows["identity"].groupby(seconds // step * step).nunique()
+    ends = seconds + (rows["end"] - rows["start"])
+    step = _step(ends.max() - seconds.min(), _BARS)
+    spans = rows[["identity"]].assign(first=seconds // step, last=ends // step).drop_duplicates()
+    present = spans.loc[spans.index.repeat(spans["last"] - spans["first"] + 1)]
+    interval = present["first"] + present.groupby(level=0).cumcount()
+    counts = present["identity"].groupby(interval.to_numpy() * step).nunique()
     low, high = counts.index[0], counts.index[-1] + step
     between = _step(high - low, _TICKS)
     marks = np.arange(-(-low // between) * between, high + 1, between)
@@ -74,4 +78,4 @@ def people_over_time(rows: pd.DataFrame, timezone: str) -> dict[str, Any] | None
 
 
 def _step(seconds: float, most: int) -> int:
-    return int(_STEPS[min(np.searchsorted(_STEPS, seconds / most), len(_STEPS) - 1)])
+    return int(_STEPS[np.searchsorted(_STEPS[:-1], seconds / most)])

@@ -67,7 +67,7 @@ def _main_edges(routes: pd.DataFrame, cameras: pd.Index) -> pd.DataFrame:
     ends = edges.melt(["pair", "total"], ["a", "b"], value_name="node")
     totals = ends.groupby("node")["total"]
     main = totals.rank(method="first", ascending=False) <= _LINKS_EACH
-    main &= ends["total"] >= totals.transform("max") / 8
+    main &= ends["total"] >= totals.transform("max") / 4
     return edges[edges["pair"].isin(ends["pair"][main])].sort_values("total", kind="stable")
 
 
@@ -95,10 +95,16 @@ def _layout(count: int, a: Array, b: Array) -> Array:
 
 
 def _label_places(start: Array, end: Array, nodes: Array) -> Array:
-    """On each edge, a point near its middle that keeps clear of nodes and of other labels."""
-    taken, shares = list(nodes), np.array([0.5, 0.42, 0.58, 0.34, 0.66, 0.27, 0.73])[:, None]
-    for first, last in zip(start, end, strict=True):
-        choices = first + shares * (last - first)
-        room = (np.abs(choices[:, None] - taken) / [84, 40]).max(axis=2).min(axis=1)
-        taken.append(choices[np.minimum(room, 1).argmax()])
+    """On each edge, a point near its middle that keeps clear of nodes, labels and other edges."""
+    shares = np.array(sorted(np.linspace(0.1, 0.9, 25), key=lambda share: abs(share - 0.5)))
+    along = start[:, None] + shares[:, None] * (end - start)[:, None]
+
+    def room(choices: Array, others: Any, clearance: tuple[int, int]) -> Array:
+        apart = np.abs(choices[:, None] - np.reshape(others, (-1, 2))) / clearance
+        return np.asarray(np.maximum(apart[..., 0], apart[..., 1]).min(axis=1, initial=1))
+
+    taken = list(nodes)
+    for edge, choices in enumerate(along):
+        clear = room(choices, np.delete(along, edge, axis=0), (44, 20))
+        taken.append(choices[(3 * room(choices, taken, (84, 36)) + clear).argmax()])
     return np.reshape(taken[len(nodes) :], (-1, 2)).round(1)

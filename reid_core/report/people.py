@@ -39,7 +39,7 @@ def people(site: Snapshot, steps: pd.DataFrame) -> dict[str, Any]:
         "when": readable(rows, site.settings.timezone),
         "start": rows["start"].round(1).fillna(0),
         "lasts": (rows["end"] - rows["start"]).round(1).fillna(0),
-        "gap": rows["gap"].map(duration, na_action="ignore").fillna(""),
+        "gap": rows["gap"].map(duration, na_action="ignore").astype("str").fillna(""),
         "confidence": (100 * rows["confidence"]).round().fillna(0).astype(int),
         "picture": pictures.reindex(rows.index, fill_value=""),
     }

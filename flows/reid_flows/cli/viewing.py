@@ -1,10 +1,12 @@
 """The commands that show a store's results."""
 
+import json
 from enum import StrEnum, auto
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from reid_core.errors import InputError
 from reid_flows.cli import options as o
 
 if TYPE_CHECKING:
@@ -22,6 +24,45 @@ class What(StrEnum):
     changes = auto()
     mot = auto()
     features = auto()
+
+
+def search(
+    store: o.StoreArgument,
+    tracklet: Annotated[
+        str | None, Option(metavar="KEY", help="A key such as t12, or your own tracklet id.")
+    ] = None,
+    image: Annotated[str | None, Option(metavar="FILE", help="A picture of one person.")] = None,
+    camera: Annotated[str | None, Option(metavar="NAME", help="Where the query was seen.")] = None,
+    at: Annotated[str | None, Option(metavar="TIME", help="When the query was seen.")] = None,
+    top: Annotated[int, Option(metavar="N", min=1, help="How many matches to list.")] = 10,
+    as_json: o.Json = False,
+) -> None:
+    """List the best matches of a tracklet or an image, or say that none is likely.
+
+    \b
+    Examples:
+      reidnet search site.zarr --tracklet t12
+      reidnet search site.zarr --image person.jpg --camera door --at 2026-01-05T09:30 --json
+    """
+    if (tracklet is None) == (image is None):
+        raise InputError("Give either --tracklet KEY or --image FILE.")
+    from reid_core.exports.tables import records
+    from reid_core.searching import Searcher
+    from reid_core.store.snapshot import reading
+
+    def ask(site: "Snapshot") -> dict[str, Any]:
+        searcher = Searcher(site)
+        if image is None:
+            row = searcher.locate([tracklet], camera, at)
+            query, found = records(searcher.describe(row))[0], searcher.by_rows(row, top)
+        else:
+            query = {"image": image, "camera": camera, "start": at}
+            found = searcher.by_features(searcher.embed(image)[None], camera, at, top)
+        matches, method = records(found.drop(columns="query")), site.settings.method
+        return {"query": query, "method": method, "verdict": _verdict(matches), "matches": matches}
+
+    answer = reading(store, ask)
+    print(json.dumps(answer, indent=2) if as_json else "\n".join(_search_lines(answer)))
 
 
 def report(
@@ -77,5 +118,40 @@ def export(
 def _period(site: "Snapshot", since: str | None, until: str | None) -> "Period":
     from reid_core.exports.periods import Period
 
-    zone = site.settings.timezone
-    return Period(o.seconds(since, zone, "--since"), o.seconds(until, zone, "--until"))
+    return Period.given(since, until, site.settings.timezone)
+
+
+def _verdict(matches: list[dict[str, Any]]) -> str | None:
+    """None where the method has no probabilities."""
+    if any(match["likely"] is None for match in matches):
+        return None
+    return "likely match" if any(match["likely"] for match in matches) else "no likely match"
+
+
+def _search_lines(answer: dict[str, Any]) -> list[str]:
+    query, matches = answer["query"], answer["matches"]
+    asked = [query.get("key") or query["image"], query["camera"], _cell(query, "start")]
+    if answer["verdict"] is None:
+        columns = ["distance"]
+        verdict = f"The {answer['method']} method has no probabilities; these are the nearest."
+    elif likely := [match for match in matches if match["likely"]]:
+        columns, best = ["probability"], likely[0]
+        identity = "" if best["identity"] is None else f" of identity {best['identity']}"
+        verdict = f"Likely match: {best['key']}{identity}, at {_cell(best, 'probability')}."
+    else:
+        columns = ["probability"]
+        verdict = "No likely match." + (" The nearest are probably other people." * bool(matches))
+    columns = ["rank", "key", "tracklet", "camera", "start", "identity", *columns]
+    columns = [name for name in columns if any(match[name] is not None for match in matches)]
+    table = [[name.capitalize(), *(_cell(match, name) for match in matches)] for name in columns]
+    padded = [[cell.ljust(max(map(len, column))) for cell in column] for column in table]
+    lines = ["  ".join(cells).rstrip() for cells in zip(*padded, strict=True)]
+    return [f"Query: {', '.join(filter(None, asked))}", verdict, *(["", *lines] if lines else [])]
+
+
+def _cell(record: dict[str, Any], name: str) -> str:
+    if (value := record.get(name)) is None:
+        return ""
+    if name == "probability":
+        return ">99.9%" if value > 0.999 else f"{value:.1%}"
+    return "".join(char if char.isprintable() else "?" for char in str(value))

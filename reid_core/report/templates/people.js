@@ -4,10 +4,11 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const [search, order, list, found, more, links] =
   ["search", "order", "people", "found", "more", "links"].map(id => document.getElementById(id));
 const PAGE = 8, STRIP = 8;
+const COLOURS = ["#3b78e7", "#f08a24", "#2ca25f", "#e0455f", "#9565d8", "#d4b106", "#1bb5c4", "#9c6644", "#ee86c3", "#7b8794"];
 
 const visits = data.visits.key.map((_, row) => {
   const visit = Object.fromEntries(Object.entries(data.visits).map(([name, all]) => [name, all[row]]));
-  return { ...visit, name: data.cameras[visit.camera] };
+  return { ...visit, name: data.cameras[visit.camera].replace(/^\d+$/, "cam $&") };
 });
 const people = new Map(data.identities.map(([id, tracklets, cameras]) =>
   [id, { id, tracklets, cameras, visits: [], confidence: 100 }]));
@@ -29,7 +30,7 @@ function styled(node, properties) {
 }
 
 const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-const tinted = (node, visit) => styled(node, { "--hue": (215 + 137.5 * visit.camera) % 360 });
+const tinted = (node, visit) => styled(node, { "--camera": COLOURS[visit.camera % COLOURS.length] });
 const caption = visit => `${visit.name} ${visit.when}`;
 const timeOfDay = visit => visit.when.split(" ").pop();
 const cameraName = visit => Object.assign(tinted(make("span", "name camera", visit.name), visit), { title: visit.name });
@@ -40,9 +41,9 @@ function picture(visit) {
   return Object.assign(make("img", "picture"), source);
 }
 
-function tile(visit) {
+function tile(visit, note) {
   const node = make("div", "visit", picture(visit), cameraName(visit), make("span", "", timeOfDay(visit)),
-    make("span", "quiet", `${visit.key} · ${visit.confidence}%`));
+    make("span", "quiet", note));
   node.title = `Tracklet ${visit.tracklet}, ${caption(visit)}, confidence ${visit.confidence}%`;
   return node;
 }
@@ -68,7 +69,7 @@ function detail(person) {
   const clocks = [...new Set(timed.map(visit => visit.clock))];
   return make("div", "detail",
     ...clocks.map(clock => timeline(timed.filter(visit => visit.clock === clock))),
-    make("div", "visits", ...person.visits.map(tile)),
+    make("div", "visits", ...person.visits.map(visit => tile(visit, `${visit.key} · ${visit.confidence}%`))),
     person.visits.length < person.tracklets &&
       make("p", "note", `Showing ${person.visits.length} of ${counted(person.tracklets, "tracklet")}.`));
 }
@@ -133,7 +134,8 @@ function link(pair) {
   });
   return make("div", "card link",
     make("h3", "", open, make("small", "", `${Math.min(a.confidence, b.confidence)}%`)),
-    make("div", "pair", tile(a), tile(b)), b.gap && make("p", "note", `Gap: ${b.gap}`));
+    make("div", "pair", tile(a, a.key), tile(b, b.key)),
+    b.gap && make("p", "note", b.gap[0] === "-" ? `${b.gap.slice(1)} together` : `${b.gap} apart`));
 }
 
 search.addEventListener("input", refresh);
