@@ -10,38 +10,37 @@ from reid_core.observations import Array
 from reid_core.similarity.transit import Sightings
 
 _TOGETHER = 1.0
+_IN_BULK = 0.6
 
 
 def link(
     chances: sparse.csr_array,
+    bar: float,
     seen: Sightings,
     moment: Array,
     horizon: float,
     settled: Array,
-    strictness: float,
-    variant: float = 0.0,
 ) -> Array:
     """Average linkage on a symmetric sparse matrix of probabilities; a row's identity is a row.
 
-    Two groups join if the mean probability between them passes ``strictness`` times the geometric
-    mean of the same within each; for two lone rows, if their probability passes ``strictness``.
-    They never join if one camera saw them together, or if their moments would span more than
-    ``horizon``. Each row starts in the group of the row ``settled`` names, usually itself, and
-    only such rows count towards the means.
+    Two lone rows join if their probability passes ``bar``. A mean over more pairs is surer and
+    needs less, down to 0.6 of it. Groups never join if one camera saw them together, or if their
+    moments would span more than ``horizon``. Each row starts in the group of the row that
+    ``settled`` names, usually itself, and only such rows count towards the means.
     """
     graph = chances.indptr.astype(np.int64), chances.indices.astype(np.int32), chances.data.copy()
-    identity: Array = _link(*graph, seen, np.array(moment), horizon, settled.copy(), strictness, variant)
+    bars = np.array([_IN_BULK * bar, (1 - _IN_BULK) * bar])
+    identity: Array = _link(*graph, bars, seen, np.array(moment), float(horizon), settled.copy())
     return identity
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _link(
-    indptr: Array, others: Array, weights: Array, seen: Sightings, moment: Array, horizon: float,
-    group: Array, strictness: float, variant: float,
+    indptr: Array, others: Array, weights: Array, bars: Array, seen: Sightings, moment: Array,
+    horizon: float, group: Array,
 ) -> Array:  # fmt: skip
     count = len(group)
-    size, within = np.ones(count), np.ones(count)
-    members = np.ones(count, np.int64)
+    size, members = np.ones(count), np.ones(count, np.int64)
     first, last = moment.copy(), moment.copy()
     ring = np.arange(count)  # each group's rows, as a cycle
     for row in range(count):
@@ -51,7 +50,7 @@ def _link(
             ring[row], ring[root] = ring[root], ring[row]
             first[root], last[root] = min(first[root], first[row]), max(last[root], last[row])
     used = indptr[1:].copy()
-    total, touched = np.zeros(count, np.float32), np.empty(count, np.int32)
+    total, touched = np.zeros(count, np.float32), np.empty(count + 1, np.int32)
     queue = [(-2.0, row) for row in range(count) if indptr[row + 1] > indptr[row]]
     while queue:
         hoped, one = heapq.heappop(queue)
@@ -67,41 +66,35 @@ def _link(
                     found += total[other] == 0
                     total[other] += weights[edge]
             row = ring[row]
-        best, partner, between, place, written = 0.0, -1, 0.0, 0, 0
+        best, partner, place, written = 0.0, -1, 0, 0
         for _ in range(members[one]):
             used[row] = min(indptr[row] + found - written, indptr[row + 1])
             for edge in range(indptr[row], used[row]):
                 other = touched[written]
-                weight = total[other]
-                others[edge], weights[edge], total[other] = other, weight, 0
+                others[edge], weights[edge], total[other] = other, total[other], 0
                 written += 1
-                mean = weight / (size[one] * size[other])
-                if variant:
-                    mean = mean ** (1 - variant) * (max(weight, 0) / np.sqrt(within[one] * within[other])) ** variant
+                pairs = size[one] * size[other]
+                mean = weights[edge] / pairs
                 if (
                     mean > best
-                    and weight > strictness * np.sqrt(within[one] * within[other])
+                    and mean > bars[0] + bars[1] / np.sqrt(pairs)
                     and max(last[one], last[other]) - min(first[one], first[other]) <= horizon
                 ):
-                    best, partner, between, place = mean, other, weight, edge
+                    best, partner, place = mean, other, edge
             row = ring[row]
         if partner < 0:
             continue
-        if best >= -hoped:
-            if _seen_together(seen, ring, one, partner):
-                weights[place] = -np.inf
-            else:
-                if size[partner] > size[one]:
-                    one, partner = partner, one
-                row = partner
-                while group[row] != one:
-                    group[row] = one
-                    row = ring[row]
-                members[one] += members[partner]
-                ring[one], ring[partner] = ring[partner], ring[one]
-                size[one] += size[partner]
-                within[one] += within[partner] + 2 * between
-                first[one], last[one] = min(first[one], first[partner]), max(last[one], last[partner])
+        if best >= -hoped and _seen_together(seen, ring, one, partner):
+            weights[place] = -np.inf
+        elif best >= -hoped:
+            row = partner
+            for _ in range(members[partner]):
+                group[row] = one
+                row = ring[row]
+            ring[one], ring[partner] = ring[partner], ring[one]
+            size[one] += size[partner]
+            members[one] += members[partner]
+            first[one], last[one] = min(first[one], first[partner]), max(last[one], last[partner])
         heapq.heappush(queue, (-best, one))
     return group
 
@@ -130,8 +123,8 @@ def support(chances: sparse.csr_array, identity: Array) -> tuple[Array, Array]:
     """Each row's mean probability with the rest of its identity, and with its closest rival."""
     count = len(identity)
     size = np.bincount(identity, minlength=count)
-    members = sparse.csr_array((np.ones(count, np.float32), (np.arange(count), identity)), chances.shape)
-    sums = (chances @ members).tocoo()
+    entries = np.ones(count, np.float32), identity, np.arange(count + 1)
+    sums = (chances @ sparse.csr_array(entries, chances.shape)).tocoo()
     home = sums.col == identity[sums.row]
     mean = sums.data / (size[sums.col] - home)
     own, rival = np.zeros((2, count))

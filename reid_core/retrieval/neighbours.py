@@ -24,9 +24,9 @@ class Points(NamedTuple):
 
 
 def stretch(cosine: Array) -> Array:
-    """The series of Fisher's transform, which frees the scores' tail from the bound at 1."""
+    """Half way to Fisher's transform, as a series, which frees the scores' tail from the bound at 1."""
     square = cosine * cosine
-    return cosine * (1 + square * (np.float32(1 / 3) + square * np.float32(1 / 5)))
+    return cosine * (1 + square * (np.float32(1 / 6) + square * np.float32(1 / 10)))
 
 
 _stretch = njit(inline="always")(stretch)

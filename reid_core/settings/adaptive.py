@@ -6,7 +6,7 @@ from pydantic import Field
 
 from reid_core.settings.section import Section
 
-Ingredient = Literal["normalisation", "crowding", "times", "camera-maps", "second-search"]
+Ingredient = Literal["normalisation", "crowding", "times", "camera-maps", "second-search", "triplets"]
 
 
 class AdaptiveSettings(Section):

@@ -11,13 +11,15 @@ import numpy as np
 
 from reid_core.observations import Array
 
-_SCORES = np.linspace(-2, 2, 4097)
+_SCORES = np.linspace(-2, 2, 2049)
 _EVIDENCE = np.arange(-6, 22) / 2
 _BINS = 60
 _SLOPES = np.geomspace(1, 12, 24)
-_MISFIT = 4e-3
+_MISFIT = 0.02
 _STEEPNESS = 0.12
 _GATE = 1.3
+_DEPTH = 3
+_SHIFT = 0.3
 
 
 class Calibration(NamedTuple):
@@ -27,14 +29,14 @@ class Calibration(NamedTuple):
     even: float
 
 
-def histogram(score: Array, evidence: Array, weight: Array) -> Array:
-    """Sums of the pairs' weights and squared weights, by score and by transit evidence."""
+def histogram(score: Array, transit: Array, route: Array, weight: Array) -> Array:
+    """Pairs by score and evidence: weights and their squares by ``transit``, weights by ``route``."""
     row = np.clip((score - _SCORES[0]) / (_SCORES[1] - _SCORES[0]), 0, len(_SCORES) - 2)
-    column = np.clip(np.rint(2 * (evidence - _EVIDENCE[0])), 0, len(_EVIDENCE) - 1)
-    cell = row.astype(np.int32) * len(_EVIDENCE) + column.astype(np.int32)
+    columns = np.clip(np.rint(2 * np.array([transit, route]) - 2 * _EVIDENCE[0]), 0, len(_EVIDENCE) - 1)
+    timed, untimed = row.astype(np.int32) * len(_EVIDENCE) + columns.astype(np.int32)
     size = (len(_SCORES) - 1) * len(_EVIDENCE)
-    sums = [np.bincount(cell, weights, size) for weights in (weight, weight * weight)]
-    return np.array(sums, np.float32).reshape(2, -1, len(_EVIDENCE))
+    sums = [np.bincount(*of, size) for of in ((timed, weight), (timed, weight**2), (untimed, weight))]
+    return np.array(sums, np.float32).reshape(3, -1, len(_EVIDENCE))
 
 
 def calibrate(pairs: Array) -> tuple[Calibration, float]:
@@ -50,23 +52,36 @@ def calibrate(pairs: Array) -> tuple[Calibration, float]:
     median, top = np.searchsorted(counts.cumsum(), total / 2), np.flatnonzero(counts)[-1]
     width = (top - median) // (_BINS - 6) + 1
     upper = np.pad(pairs[:, median:], ((0, 0), (0, _BINS * width), (0, 0)))[:, : _BINS * width]
-    joint, squares = upper.reshape(2, _BINS, width, -1).sum(axis=2, dtype=np.float64)
+    joint, squares, untimed = upper.reshape(3, _BINS, width, -1).sum(axis=2, dtype=np.float64)
     step = width * (_SCORES[1] - _SCORES[0]) / deviation
     score = (np.arange(_BINS) + 0.5) * step
     found = joint.sum(axis=1)
-    trust = 1 / (np.maximum(squares.sum(axis=1) / np.maximum(found, 1e-9), 1) + _MISFIT * found)
-
-    even, slope = (grid.ravel() for grid in np.meshgrid(score, _SLOPES))
+    noise = np.maximum(squares.sum(axis=1) / np.maximum(found, 1e-9), 1)
+    trust = 1 / (noise + _MISFIT * found)
+    even, slope = (grid.ravel() for grid in np.meshgrid(np.arange(2 * _BINS) * step / 2, _SLOPES))
     odds = np.exp(np.clip(slope[:, None] * (score - even[:, None]), -30, 30))
-    misfit, tail = _fit_tail(score, found, trust, np.log1p(np.vstack([0 * score, odds])))
-    gain, tail = misfit[0] - misfit[1:], tail[1:]
-    # Matches are spread wide, so the odds rise about as fast as the strangers thin out.
-    thinning = np.maximum(-tail[:, 1] - 2 * tail[:, 2] * even, 1e-3)
-    gain -= np.square(np.log(slope / thinning) / _STEEPNESS) + 1e9 * (tail[:, 2] > 0)
-    gain += _transit_gain(odds, joint * trust[:, None], pairs[0, : median + 1].sum(axis=0))
+    strangers = pairs[:, : median + 1].sum(axis=1, dtype=np.float64)
+
+    def by_looks(trust: Array) -> Array:
+        misfit, tail = _fit_tail(score, found, trust, np.log1p(np.vstack([0 * score, odds])))
+        # Matches are spread wide, so the odds rise about as fast as the strangers thin out.
+        thinning = np.maximum(-tail[1:, 1] - 2 * tail[1:, 2] * even, 1e-3)
+        prior = np.square(np.log(slope / thinning) / _STEEPNESS) + 1e9 * (tail[1:, 2] > 0)
+        return np.asarray(misfit[0] - misfit[1:] - prior)
+
+    gain = by_looks(trust)
+    clarity = gain.max() / min(_GATE * np.log(max(total, 3)), 14)
+    if clarity >= 1:
+        matches = found @ (1 - 1 / (1 + odds[gain.argmax()]))
+        gain = by_looks(1 / (noise + _MISFIT * found * (1 + _DEPTH * found / matches)))
+    else:
+        gain += _explained(odds, joint * trust[:, None], strangers[0])
+        gain -= _explained(odds, untimed * trust[:, None], strangers[2])
+        clarity = max(clarity, gain.max() / 70)
     best = gain.argmax()
-    curve = Calibration(float(slope[best] / deviation), _SCORES[median] + even[best] * deviation)
-    return curve, float(gain[best] / (_GATE * np.log(max(total, 3))))
+    usual = np.log(strangers[0] @ np.exp(_EVIDENCE) / strangers[0].sum())
+    level = _SCORES[median] + (even[best] + (usual + _SHIFT) / slope[best]) * deviation
+    return Calibration(float(slope[best] / deviation), float(level)), float(clarity)
 
 
 def _fit_tail(score: Array, found: Array, trust: Array, excess: Array) -> tuple[Array, Array]:
@@ -86,10 +101,10 @@ def _fit_tail(score: Array, found: Array, trust: Array, excess: Array) -> tuple[
     return 2 * (np.exp(logs) - found * logs) @ trust, coefficients
 
 
-def _transit_gain(odds: Array, joint: Array, strangers: Array) -> Array:
+def _explained(odds: Array, joint: Array, strangers: Array) -> Array:
     """Twice the log-likelihood that each curve adds to the pairs' transit evidence."""
     ratios = np.exp(_EVIDENCE)
     ratios *= strangers.sum() / (strangers @ ratios)
     row, column = np.nonzero(joint)
     explained = np.log1p(odds[:, row].astype(np.float32) * ratios[column].astype(np.float32))
-    return np.asarray(2 * (explained @ joint[row, column] - np.log1p(odds) @ joint.sum(axis=1)))
+    return np.asarray(2 * (explained @ joint[row, column]))

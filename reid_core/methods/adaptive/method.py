@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from reid_core.matching.linkage import link, support
+from reid_core.matching.votes import votes
 from reid_core.methods.adaptive import steps
 from reid_core.methods.adaptive.history import openness
 from reid_core.methods.adaptive.scorer import SiteScorer, audit, describe, weigh_sample
@@ -21,8 +22,7 @@ from reid_core.store.shelf import Ref
 
 _JOBS, _JOB_ROWS = 16, 1500
 _SECOND_LOOK, _ROUNDS = 2, 4
-_VARIANT = 0.0
-_K = 1.0
+_K, _P, _W, _LOW = 0.8, 1.5, 0.7, 0.2
 
 
 class Adaptive(Method):
@@ -61,7 +61,7 @@ class Adaptive(Method):
             jobs = [(self.spaces, self.rows, slice(*ends), crowding) for ends in pairwise(cuts)]
             self._keep(self._map("match", steps.shortlist, jobs))
         self._calibrate()
-        shared = self.rows, self.crowd, self.routes, self.curve, self.belief if self.round > 1 else 1.0
+        shared = self.rows, self.crowd, self.routes, self.curves, self.belief if self.round > 1 else 1.0
         parts = self._map("weigh", steps.weigh, [(pairs, *shared) for pairs in self.pairs])
         ends, chance = (np.hstack([part[name] for part in parts]) for name in ("ends", "chance"))
         directed = sparse.csr_array((chance, tuple(ends)), shape=(len(self.opened),) * 2)
@@ -70,8 +70,12 @@ class Adaptive(Method):
     def barrier(self, matches: sparse.csr_array) -> Round:
         before, self.chances = self.identity, matches
         horizon = 3600 * self.settings.horizon_hours
-        strictness = self.settings.adaptive.strictness * _K
-        self.identity = link(matches, self.seen, self.site.moment, horizon, self.settled, strictness, _VARIANT)
+        bar = 2 * self.settings.adaptive.strictness * _K * (matches.data @ matches.data / max(matches.data.sum(), 1e-9)) ** _P
+        if "triplets" not in self.without:
+            matches = matches.copy()
+            matches.data += _W * (votes(matches, slice(0, len(before))) - matches.data)
+        self.voted = matches
+        self.identity = link(matches, max(bar, _LOW), self.seen, self.site.moment, horizon, self.settled)
         self.found = self.runner.put("identities", {"identity": self.identity})
         figures = {
             "identities": len(np.unique(self.identity)),
@@ -122,7 +126,12 @@ class Adaptive(Method):
     def _calibrate(self) -> None:
         jobs = [(pairs, self.rows, self.crowd, self.routes) for pairs in self.pairs]
         parts = self._map("calibrate", steps.tally, jobs)
-        self.curve, self.clarity = calibrate(sum(part["histogram"] for part in parts))
+        fits = [calibrate(kind) for kind in sum(part["histograms"] for part in parts)]
+        if self.spaces is self.whitened:
+            self.clear = np.array([clarity for _, clarity in fits])
+        self.clarity = self.clear.max()
+        self.curves = [fits[kind if self.clear[kind] >= 1 else self.clear.argmax()][0] for kind in (0, 1)]
+        self.curve, self.fits = self.curves[0], fits
         self.belief = float(1 / (1 + np.exp(np.clip(8 * (1 - self.clarity), -30, 30))))
 
     def _align(self) -> None:

@@ -43,6 +43,12 @@ class SiteScorer:
         transit = evidence(self.routes, query.seen, i, gallery.seen, j)
         return np.asarray(self.curve.slope * (score - self.curve.even) + transit, np.float32)
 
+    def probabilities(self, query: Points, gallery: Points, shortlist: Array) -> Array:
+        i, j = np.nonzero(shortlist >= 0)
+        log_odds = np.full(shortlist.shape, -np.inf, np.float32)
+        log_odds[i, j] = self.log_odds(query, i, gallery, shortlist[i, j])
+        return np.asarray(1 / (1 + np.exp(np.minimum(4.5 - log_odds, 80))))
+
     def distances(self, query: Observations, gallery: Observations) -> Distances:
         return self._distances(self.points(query), self.points(gallery))
 
@@ -80,7 +86,7 @@ def weigh_sample(spaces: list[Arrays], spread: Arrays, pairs: Arrays, rows: Arra
     offset = commonness(vectors, spread["covariance"])
     score = stretch(cosines(vectors, first, vectors, second)) - offset[first] - offset[second]
     transit = evidence(steps.routes_of(learned), seen, first, seen, second)
-    return {"histogram": histogram(score, transit, pairs["weight"][counted])}
+    return {"histogram": histogram(score, transit, transit, pairs["weight"][counted])}
 
 
 def describe(names: tuple[str, ...], site: Arrays, spaces: list[Arrays], spread: Arrays, curve: Calibration, rows: int) -> Arrays:

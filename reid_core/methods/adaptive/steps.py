@@ -123,19 +123,26 @@ def search_routes(
 
 
 def tally(pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays) -> Arrays:
-    score, transit = _witnesses(pairs, rows, crowd, learned)
     counted = pairs["weight"] > 0
-    return {"histogram": histogram(score[counted], transit[counted], pairs["weight"][counted])}
+    first, second, score, weight = (pairs[name][counted] for name in ("first", "second", "score", "weight"))
+    score -= crowd["offset"][first] + crowd["offset"][second]
+    seen, routes = sightings(rows), routes_of(learned)
+    one, other = seen.camera[first], seen.camera[second]
+    columns = score, evidence(routes, seen, first, seen, second), routes.evidence[routes.table[one, other], -1], weight
+    kinds = [histogram(*(column[kind] for column in columns)) for kind in (one != other, one == other)]
+    return {"histograms": np.array(kinds)}
 
 
 def weigh(
-    pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays, curve: Calibration, belief: float
+    pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays, curves: list[Calibration], belief: float
 ) -> Arrays:
     """The probability of each pair that is not `UNLIKELY`. Earlier verdicts count as evidence."""
     score, transit = _witnesses(pairs, rows, crowd, learned)
     one, other = rows["known"][pairs["first"]], rows["known"][pairs["second"]]
     habit = np.where(one == other, _HABIT, -_HABIT) * (np.minimum(one, other) >= 0)
-    log_odds = curve.slope * (score - curve.even) + transit + habit
+    across, within = (curve.slope * (score - curve.even) for curve in curves)
+    together = rows["camera"][pairs["first"]] == rows["camera"][pairs["second"]]
+    log_odds = np.where(together, within, across) + transit + habit
     kept = log_odds > UNLIKELY
     chance = np.where(habit[kept] > 0, 1, belief) / (1 + np.exp(-log_odds[kept]))
     ends = np.array([pairs["first"][kept], pairs["second"][kept]])
