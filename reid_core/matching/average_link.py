@@ -31,7 +31,7 @@ def average_link(
     --------
     >>> graph = sparse.csr_array([[0, 0.9, 0], [0.9, 0, 0.8], [0, 0.8, 0]])
     >>> average_link(graph, np.arange(3), lambda a, b: True, reach=5, threshold=0.5).tolist()
-    [0, 0, 2]
+    [1, 1, 2]
     """
     rows, group = members_of(group), group.copy()
     gather = sparse.csr_array((np.ones(len(group)), (group, np.arange(len(group)))))

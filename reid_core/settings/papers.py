@@ -29,7 +29,7 @@ class CcmSettings(Section):
         0.1, ge=0, le=1000, description="How firmly a metric is held to Euclidean distance."
     )
     steps: int = Field(50, ge=1, le=1000, description="The most steps of MLAPG in a round.")
-    rounds: int = Field(4, ge=1, le=100, description="The most rounds of matching.")
+    rounds: int = Field(3, ge=1, le=100, description="The most rounds of matching.")
     tolerance: float = Field(
         0.1, ge=0, lt=1, description="Stop once at most this share of the matches has changed."
     )
