@@ -87,10 +87,10 @@ class Study:
 
     def ccm(self, **options):
         settings = Settings(method="ccm", ccm=options)
-        if settings not in self.rankings:
+        if settings.ccm not in self.rankings:
             method, truth = self.method(settings)
-            self.rankings[settings] = self.scores(method, pipeline.fit(method)[0], truth)
-        return self.rankings[settings]
+            self.rankings[settings.ccm] = self.scores(method, pipeline.fit(method)[0], truth)
+        return self.rankings[settings.ccm]
 
     @cached_property
     def ccm_model(self):
