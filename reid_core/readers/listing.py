@@ -48,10 +48,12 @@ def list_folder(url: str) -> dict[str, File]:
         if not os.path.isdir(root):
             raise InputError(f"There is no file or folder at {url}. Check the path.")
         return dict(sorted(_walk(root, "", frozenset())))
-    found = {path[len(root) + 1 :]: info for path, info in fs.find(root, detail=True).items()}
     # On S3 an empty folder and a missing one are the same thing, but a bucket is there or not.
-    if not found and not fs.exists(root.split("/")[0]):
-        raise InputError(f"There is no bucket at {url}. Check the URL.")
+    try:
+        listing = fs.find(root, detail=True)
+    except FileNotFoundError:
+        raise InputError(f"There is no bucket at {url}. Check the URL.") from None
+    found = {path[len(root) + 1 :]: info for path, info in listing.items()}
     stores = tuple(p.removesuffix("zarr.json") for p in found if f"/{p}".endswith("/zarr.json"))
     return {
         path: _remote(info)

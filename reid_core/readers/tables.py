@@ -60,7 +60,7 @@ def _feature_names(names: Sequence[str]) -> list[str]:
     for name in names:
         if numbered := re.fullmatch(r"(\D*)(\d{1,6})", name):
             runs[numbered[1]].append((int(numbered[2]), name))
-    run = sorted(max(runs.values(), key=len, default=[]))
+    run = sorted(runs[max(runs, key=lambda prefix: len(runs[prefix]), default="")])
     return [name for _, name in run] if len(run) >= 2 and run[0][0] <= 1 else []
 
 

@@ -71,7 +71,9 @@ class Embedder:
         deviation = np.tile(np.array(settings.deviation, np.float32), images.shape[2])
         ordered = images[..., ::-1] if settings.colour == "bgr" else images
         rows = ordered.reshape(-1, len(mean)).astype(np.float32)
-        rows = (rows / np.float32(settings.scale) - mean) / deviation
+        rows /= settings.scale
+        rows -= mean
+        rows /= deviation
         vectors = self._model(rows.reshape(images.shape)).reshape(len(images), -1)
         usable = np.isfinite(vectors).all() and vectors.any(axis=1).all()
         if not (usable and 2 <= vectors.shape[1] <= limits.DIMENSIONS):

@@ -11,7 +11,7 @@ from reid_core.vision.boxes import Boxes, areas
 
 _SIDE = 3  # samples compared on each side of a possible cut
 _RISKY = 0.2
-_CUT = 0.6  # of the way from the distance between successive samples to that between tracks
+_CUT = 0.6  # on the yardstick
 _STILL = 0.1
 
 
@@ -36,13 +36,13 @@ class Yardstick:
         self._own_pairs += len(vectors) ** 2
         self._own_products += float(total @ total)
 
-    def threshold(self) -> float:
-        """The cosine distance past which two samples are taken for two people."""
+    def at(self, share: float) -> float:
+        """The cosine distance ``share`` of the way from successive samples to different tracks."""
         near = self._stepped / max(self._steps, 1)
         pairs = self._count**2 - self._own_pairs
         far = 1 - (self._total @ self._total - self._own_products) / pairs if pairs else 3 * near
         # The other tracks may all be this same person.
-        return float(near + _CUT * (max(far, 1.5 * near, near + 0.02) - near))
+        return float(near + share * (max(far, 1.5 * near, near + 0.02) - near))
 
 
 def risks(times: NDArray[Any], boxes: Boxes, covered: NDArray[Any]) -> NDArray[Any]:
@@ -64,8 +64,8 @@ def find_cuts(
     """The sightings at which another person takes over a track.
 
     A few samples on each side of every gap are compared. Where the tracker ran a risk they must
-    differ on average; elsewhere, all of them must. The clearest change is cut first, at its
-    riskiest sighting, and then each side is examined alone.
+    differ on average; elsewhere all of them must, and two at least on each side. The clearest
+    change is cut first, at its riskiest sighting, and then each side is examined alone.
     """
     places = [a + 1 + int(risk[a + 1 : b + 1].argmax()) for a, b in pairwise(sampled)]
     risky = risk[places] > _RISKY
@@ -73,13 +73,15 @@ def find_cuts(
     def change(first: int, at: int, stop: int) -> float:
         before, after = vectors[max(first, at - _SIDE) : at], vectors[at : min(stop, at + _SIDE)]
         distances = 1 - before @ after.T
-        return float(distances.mean() if risky[at - 1] else distances.min())
+        if risky[at - 1]:
+            return float(distances.mean())
+        return float(distances.min()) if min(distances.shape) > 1 else 0.0
 
     cuts, spans = [], [(0, len(vectors))]
     while spans:
         first, stop = spans.pop()
         changes = [change(first, at, stop) for at in range(first + 1, stop)]
-        if max(changes, default=0) > yardstick.threshold():
+        if max(changes, default=0) > yardstick.at(_CUT):
             at = first + 1 + int(np.argmax(changes))
             cuts.append(places[at - 1])
             spans += [(first, at), (at, stop)]

@@ -57,12 +57,12 @@ def follow(
     )
     alive: set[int] = set()
     held: Step | None = None
-    for frame, boxes, scores in _detect(frames, settings, pool, ahead):
+    for frame, (boxes, scores) in _detect(frames, settings, pool, ahead):
         kept = (areas(boxes) >= 1) & ~ignored(boxes, frame.size, ignore)
         found = tracker.update(Detections(boxes[kept], confidence=scores[kept]), None, frame.time)
         before, alive = alive, {track.tracker_id for track in tracker.tracks} - {-1}
         ids, scores = np.array(found.tracker_id), np.asarray(found.confidence)
-        step = Step(frame, ids, found.xyxy, scores, sorted(before - alive))
+        step = Step(frame, ids, np.asarray(found.xyxy, np.float32), scores, sorted(before - alive))
         if held:
             _backdate(held, step, alive - before)
             yield held
@@ -99,12 +99,13 @@ def ignored(boxes: Boxes, size: tuple[int, int], regions: Sequence[Region]) -> N
     """Whether each box has its centre in one of the regions, given as shares of the frame."""
     centres = (boxes[:, None, :2] + boxes[:, None, 2:]) / 2 / size
     edges = np.reshape(regions, (-1, 4))
-    return np.asarray(((edges[:, :2] <= centres) & (centres <= edges[:, 2:])).all(2).any(1))
+    inside = (edges[:, :2] <= centres) & (centres <= edges[:, 2:])
+    return np.asarray(np.any(inside.all(axis=2), axis=1))
 
 
 def _detect(
     frames: Iterable[Frame], settings: DetectorSettings, pool: Executor, ahead: int
-) -> Iterator[tuple[Frame, Boxes, NDArray[np.float32]]]:
+) -> Iterator[tuple[Frame, tuple[Boxes, NDArray[np.float32]]]]:
     """Detections at the set rate. A frame that looks like the last one examined repeats its."""
     detector = Detector(settings)
 
@@ -113,7 +114,8 @@ def _detect(
         return clipped(boxes / np.float32(zoom), *size), scores
 
     queue: deque[tuple[Frame, Future[Any]]] = deque()
-    taken, examined, reference = -math.inf, -math.inf, np.empty(0)
+    taken = examined = -math.inf
+    reference: NDArray[np.int16] = np.empty(0, np.int16)
     for frame in frames:
         # Evenly spaced frames suit the tracker's filter better than an exact rate.
         if frame.time - taken < 0.83 / settings.rate:
@@ -129,9 +131,9 @@ def _detect(
         queue.append((frame, future))
         if len(queue) >= ahead:
             oldest, result = queue.popleft()
-            yield oldest, *result.result()
+            yield oldest, result.result()
     for oldest, result in queue:
-        yield oldest, *result.result()
+        yield oldest, result.result()
 
 
 def _backdate(earlier: Step, step: Step, new: set[int]) -> None:

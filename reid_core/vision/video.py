@@ -3,7 +3,7 @@
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import IO, Any
 
@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from reid_core.settings import Settings
-from reid_core.vision import splitting, tracking
+from reid_core.vision import joining, splitting, tracking
 from reid_core.vision.boxes import Boxes, areas, clipped, intersections
 from reid_core.vision.decoding import Frame, decode
 from reid_core.vision.embedding import Embedder, thumbnail
+from reid_core.vision.joining import Piece
 from reid_core.vision.tracking import Region, Step
 
 _CROPS_AT_ONCE = 32
@@ -23,18 +24,6 @@ _SAMPLES_AT_ONCE = 512
 _WINDOW_SECONDS = (0.4, 1.0)
 _RESTING_SECONDS = 30
 _FEWEST_SIGHTINGS = 3
-
-
-@dataclass(frozen=True)
-class Tracklet:
-    """One person's passage. Times are seconds into the video; boxes are as `Tracklets` has them."""
-
-    name: str
-    start: float
-    end: float
-    features: NDArray[np.float32]
-    thumbnail: bytes
-    boxes: NDArray[np.float32]
 
 
 @dataclass
@@ -69,10 +58,10 @@ def describe_video(
     drop_still: bool,
     ignore: Sequence[Region],
     threads: int,
-) -> list[Tracklet]:
+) -> list[Piece]:
     """The tracklets of a video, from the given ``tracks`` or else from the detector."""
     embedder, frames = Embedder(settings.embedder), decode(stream, threads)
-    found: list[Tracklet] = []
+    found: list[Piece] = []
     yardstick = splitting.Yardstick()
     with ThreadPoolExecutor(threads) as pool:
         if tracks is None:
@@ -83,11 +72,13 @@ def describe_video(
             for track in group:
                 yardstick.add(track.vectors())
             for track in group:
-                found += _pieces(track, yardstick if split else None, drop_still, tracks is None)
+                found += _pieces(track, yardstick if split else None, drop_still)
     found.sort(key=lambda each: (each.start, each.name))
-    if tracks is None:
-        return [replace(each, name=str(number)) for number, each in enumerate(found, 1)]
-    return found
+    if tracks is not None:
+        return found
+    chains = joining.chains(found, yardstick) if split else [[piece] for piece in found]
+    chains = [it for it in chains if sum(len(piece.boxes) for piece in it) >= _FEWEST_SIGHTINGS]
+    return [joining.merged(chain, str(number)) for number, chain in enumerate(chains, 1)]
 
 
 class _Sampler:
@@ -151,11 +142,11 @@ def _judge(step: Step, visible: Boxes) -> tuple[NDArray[Any], NDArray[Any]]:
     shared = intersections(visible, visible) / np.maximum(areas(visible), 1)[:, None]
     np.fill_diagonal(shared, 0)
     covered = (shared * (step.ids >= 0)).max(axis=1, initial=0)
-    at_edge = (visible[:, :2] < 2).any(axis=1) | (
-        visible[:, 2:] > np.array(step.frame.size) - 2
-    ).any(axis=1)
-    quality = step.scores * (1.05 - covered) * np.where(at_edge, 0.7, 1)
-    return covered, quality * (sizes >= 1).all(axis=1)
+    # A whole person is 2.2 to 3.5 times as tall as wide; the frame's edge cuts off the others.
+    aspect = np.maximum(sizes[:, 1], 1) / np.maximum(sizes[:, 0], 1)
+    whole = np.minimum(np.minimum(aspect / 2.2, 3.5 / aspect), 1)
+    detail = np.sqrt(np.clip(sizes[:, 1] / 256, 0, 1))
+    return covered, step.scores * (1.05 - covered) * whole**2 * detail * (sizes >= 1).all(axis=1)
 
 
 def _window_is_over(track: _Track, time: float, box: Boxes) -> bool:
@@ -183,31 +174,32 @@ def _in_groups(tracks: Iterable[_Track]) -> Iterator[list[_Track]]:
 
 
 def _pieces(
-    track: _Track, yardstick: splitting.Yardstick | None, drop_still: bool, detected: bool
-) -> Iterator[Tracklet]:
+    track: _Track, yardstick: splitting.Yardstick | None, drop_still: bool
+) -> Iterator[Piece]:
     """A track's tracklets: several, if there is a yardstick and the track changes person."""
     sightings = np.array(track.sightings).reshape(-1, 7)
     numbers, times, boxes, covered = (sightings[:, i] for i in (0, 1, slice(2, 6), 6))
     sampled = np.array([sample.sighting for sample in track.samples])
     vectors = track.vectors()
     quality = np.array([sample.quality for sample in track.samples])
+    # A sample counts by its quality, and by how much of the track lies nearest to it.
+    edges = np.r_[0, (sampled[1:] + sampled[:-1] + 1) / 2, len(times)]
+    weights = quality**2 * np.diff(edges)
     cuts = []
     if yardstick:
         risk = splitting.risks(times, boxes, covered)
         cuts = splitting.find_cuts(risk, sampled, vectors, yardstick)
     for piece, (first, stop) in enumerate(pairwise([0, *cuts, len(times)]), 1):
         rows, own = slice(first, stop), np.flatnonzero((first <= sampled) & (sampled < stop))
-        if detected and stop - first < _FEWEST_SIGHTINGS:
-            continue
         if drop_still and splitting.is_still(boxes[rows]):
             continue
-        frames = np.arange(numbers[first], numbers[stop - 1] + 1) if detected else numbers[rows]
-        left, top, right, bottom = (np.interp(frames, numbers[rows], x) for x in boxes[rows].T)
-        yield Tracklet(
+        corners = boxes[rows, :2]
+        yield Piece(
             name=f"{track.name}_{piece}" if piece > 1 else str(track.name),
             start=times[first],
             end=times[stop - 1],
-            features=np.average(vectors[own], axis=0, weights=quality[own] ** 2).astype(np.float32),
+            features=np.average(vectors[own], axis=0, weights=weights[own]).astype(np.float32),
+            weight=weights[own].sum(),
             thumbnail=track.samples[own[quality[own].argmax()]].thumbnail,
-            boxes=np.stack([frames, left, top, right - left, bottom - top], 1, dtype=np.float32),
+            boxes=np.c_[numbers[rows], corners, boxes[rows, 2:] - corners].astype(np.float32),
         )

@@ -118,7 +118,7 @@ def test_an_ambiguous_name_is_that_files_fault_alone(tmp_path, name):
     "text",
     [
         "path,camera,start\nday/a.mp4,01,2024-01-31T08:00:00Z\n",
-        "\ufeffSite\r\n\r\nStart;Path;Camera;Notes\r\n31.01.2024 09:00;.\\day\\A.mp4;01;x\r\n;;;\r\n",
+        "\ufeffSite\r\n\r\nStart;Path;Camera\r\n31.01.2024 09:00;.\\day\\A.mp4;01\r\n;;;\r\n",
     ],
 )
 @pytest.mark.parametrize("inputs", [[""], ["day"], ["day/a.mp4", "footage.csv"]])
