@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from reid_core.similarity.mlapg import SPREAD
+from reid_core.similarity.mlapg import SPREAD, TRUSTED_MATCHES
 
 
 def distances(x, y, metric):
@@ -30,7 +30,7 @@ class Problem:
         start = distances(x, y, eye)
         scale = SPREAD / start.std()
         self.x, self.y = x @ self.inverse.T * scale**0.5, y @ self.inverse.T * scale**0.5
-        self.margin, self.pull = scale * start.mean(), pull / same.sum()
+        self.margin, self.pull = scale * start.mean(), pull / min(same.sum(), TRUSTED_MATCHES)
         self.sign = np.where(same, 1, -1)
         self.weight = np.where(same, 1 / same.sum(), 1 / (~same).sum())
 

@@ -15,6 +15,8 @@ FIRST_INVERSE_STEP = 2.0**-8
 TOLERANCE = 1e-4
 SPREAD = 0.3
 """Under a pull, the standard deviation that the starting distances are scaled to."""
+TRUSTED_MATCHES = 300
+"""More matches than this loosen the pull no further, since their errors do not average out."""
 
 
 @dataclass(frozen=True)
@@ -124,7 +126,7 @@ def learn(
     scale = SPREAD / max(float(distances.std()), 1e-6) if pull else 1.0
     pairs = [replace(p, left=p.left * scale**0.5, right=p.right * scale**0.5) for p in pairs]
     margin = scale * float(distances[same].mean() if margin_from_matches else distances.mean())
-    objective = Objective(pairs, margin, anchor, pull / int(same.sum()))
+    objective = Objective(pairs, margin, anchor, pull / min(int(same.sum()), TRUSTED_MATCHES))
     if pull and start is not None:
         begin = root.T @ start @ root
         metric = minimise(objective, begin, objective.distances(begin), steps)
