@@ -1,4 +1,4 @@
-"""Progress on standard error: a bar per stage on a terminal, and one plain line otherwise."""
+"""Progress, on standard error."""
 
 import sys
 import time
@@ -6,20 +6,30 @@ from collections.abc import Iterator
 from typing import TypeVar
 
 T = TypeVar("T")
+_LONG_SECONDS = 5
 
 
-def watch(stage: str, results: Iterator[T], total: int) -> Iterator[T]:
-    began = time.monotonic()
-    if sys.stderr.isatty():
-        from rich.console import Console
-        from rich.progress import track
+class Progress:
+    """A plain line for each stage, the first time and whenever it is long; on a terminal, a bar."""
 
-        console = Console(stderr=True)
-        yield from track(results, f"{stage:<12}", total, console=console, transient=True)
-    else:
-        yield from results
-    tasks = f"{total:,} task{'' if total == 1 else 's'}"
-    print(f"{stage:<12} {tasks:>12} {time.monotonic() - began:6.1f} s", file=sys.stderr, flush=True)
+    def __init__(self) -> None:
+        self.seen: set[str] = set()
+
+    def __call__(self, stage: str, results: Iterator[T], total: int) -> Iterator[T]:
+        began = time.monotonic()
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import track
+
+            console = Console(stderr=True)
+            yield from track(results, f"{stage:<12}", total, console=console, transient=True)
+        else:
+            yield from results
+        seconds = time.monotonic() - began
+        if stage not in self.seen or seconds > _LONG_SECONDS:
+            self.seen.add(stage)
+            tasks = f"{total:,} task{'' if total == 1 else 's'}"
+            print(f"{stage:<12} {tasks:>12} {seconds:6.1f} s", file=sys.stderr, flush=True)
 
 
 def show_dashboard(link: str) -> None:

@@ -4,15 +4,16 @@ from typing import Any
 
 from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
+from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core.runner import Threads
 from reid_core.runs.request import Outcome, Request
 from reid_core.runs.update import update
 from reid_core.settings.loading import merge, overrides, resolve
 from reid_core.store.files import absolute
-from reid_flows import progress
+from reid_flows.progress import Progress, show_dashboard
 from reid_flows.summary import summarise
-from reid_tasks.cluster import task_runner
+from reid_tasks.cluster import local_cluster
 from reid_tasks.stages import DaskStages
 
 
@@ -42,9 +43,11 @@ def run(
     given = merge(overrides(), settings or {})
     request = Request(absolute(store), inputs, given, labels, refit, scheduled)
     workers = resolve({}, given).workers
-    with task_runner(scheduler, workers) as runner:
-        stages = DaskStages(runner, request, progress.watch, progress.show_dashboard)
-        outcome = update(request, Threads(workers, progress.watch) if in_process else stages)
+    own = None if scheduler else lambda: local_cluster(workers)
+    progress = Progress()
+    with DaskTaskRunner(address=scheduler, cluster_class=own) as runner:
+        stages = DaskStages(runner, request, progress, show_dashboard)
+        outcome = update(request, Threads(workers, progress) if in_process else stages)
     if outcome.rounds:
         create_table_artifact(outcome.rounds, key="rounds", description="Figures of each round")
     for line in (*summarise(outcome), *(entry.reason for entry in outcome.set_aside)):

@@ -49,7 +49,7 @@ def _next_version(survey: Survey, writer: Writer, runner: Runner) -> Outcome:
         added, corrected = enter(batch, ledger, horizon=horizon, cutoff=survey.cutoff)
         manifest.inputs = sorted({*manifest.inputs, *survey.inputs})
     if labels is not None:
-        corrected += _relabel(ledger, labels)
+        corrected += _relabel(ledger, labels, base.next_key)
 
     matcher = Matcher(ledger, settings, writer.discard)
     # The first train rows, or the loss of the last, change which rows are fitted at all.
@@ -95,8 +95,9 @@ def _still_set_aside(survey: Survey, batch: Batch) -> list[SetAside]:
     return entries
 
 
-def _relabel(ledger: Ledger, labels: pd.DataFrame) -> int:
+def _relabel(ledger: Ledger, labels: pd.DataFrame, first_new_key: int) -> int:
+    """Returns the number of earlier tracklets whose label has changed."""
     ledger.load()
     before = ledger.rows["label"]
     ledger.rows["label"] = after = attach(ledger.rows, labels)
-    return int((before != after).sum())
+    return int(((before != after) & (ledger.rows["key"] < first_new_key)).sum())

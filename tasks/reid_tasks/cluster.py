@@ -1,32 +1,30 @@
-"""The Dask cluster of a run: its own, on loopback, or one that it joins."""
+"""The Dask cluster that a run starts for itself, on loopback."""
 
 import logging
 import socket
+from collections.abc import Sequence
 
 from distributed import LocalCluster
-from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core.runner import cores
 
 LOOPBACK = "127.0.0.1"
 
 
-def task_runner(scheduler: str | None, workers: int | None) -> DaskTaskRunner:
-    """Nothing is started or joined until the runner's client is first used."""
-    if scheduler:
-        return DaskTaskRunner(address=scheduler)
+def local_cluster(workers: int | None, preload: Sequence[str] = ()) -> LocalCluster:
+    """One process a core. ``preload`` names modules for each to import as it starts."""
     # Dask runs any code it is sent, and by default serves its dashboards on every interface.
-    local = {
-        "host": LOOPBACK,
-        "protocol": "tcp://",
-        "dashboard_address": f"{LOOPBACK}:{free_port(8787)}",
-        "worker_dashboard_address": f"{LOOPBACK}:0",
-        "n_workers": workers or cores(),
-        "threads_per_worker": 1,
-        "memory_limit": 0,  # Workers hold no results, so there is nothing to spill.
-        "silence_logs": logging.CRITICAL,
-    }
-    return DaskTaskRunner(cluster_class=LocalCluster, cluster_kwargs=local)
+    return LocalCluster(
+        host=LOOPBACK,
+        protocol="tcp://",
+        dashboard_address=f"{LOOPBACK}:{free_port(8787)}",
+        worker_dashboard_address=f"{LOOPBACK}:0",
+        n_workers=workers or cores(),
+        threads_per_worker=1,
+        memory_limit=0,  # Workers hold no results, so there is nothing to spill.
+        silence_logs=logging.CRITICAL,
+        preload=list(preload),
+    )
 
 
 def free_port(preferred: int) -> int:

@@ -13,7 +13,6 @@ import sys
 from pathlib import Path
 
 import reid_core.methods.adaptive  # noqa: F401  (imported once, before the forks)
-
 from reid_core.runner import Threads
 from reid_core.runs.request import Request
 from reid_core.runs.update import update
@@ -49,5 +48,5 @@ if __name__ == "__main__":
     total = int(Path(f"{store}.writes").read_text())
     for point in range(int(points)):
         # Ever closer together towards the end, where the commit and the clearing up are.
-        stop_at = int((total - 2) * (1 - (1 - point / (int(points) - 1)) ** 2))
+        stop_at = int((total - 10) * (1 - (1 - point / (int(points) - 1)) ** 2))
         print(attempt(how, store, f"{store}-{point}", source, stop_at), flush=True)

@@ -3,9 +3,9 @@ import time
 import numpy as np
 import pytest
 import zarr
-from reid_core.methods.adaptive import Adaptive
 
 from harness import cli, identities, rows_of, run, save, tree
+from reid_core.methods.adaptive import Adaptive
 from reid_core.simulation import FIRST_DAY, simulate
 from reid_core.store.snapshot import Snapshot
 from reid_core.store.store import Store

@@ -5,10 +5,10 @@ import sys
 import numpy as np
 import pytest
 import zarr
-from reid_core.methods.adaptive import Adaptive
 
 from harness import cli, identities, rows_of, run, save, tree
 from reid_core.errors import StoreBusyError
+from reid_core.methods.adaptive import Adaptive
 from reid_core.store import lock
 from reid_core.store.snapshot import Snapshot, reading
 from reid_core.store.store import Store

@@ -8,7 +8,6 @@ import typer
 from reid_core.errors import InputError
 from reid_flows.cli import demo, inspecting, running, viewing
 
-_INTERRUPTED = 130
 # Their errors name a cause outside the program, so a traceback would add nothing.
 _SELF_EXPLANATORY = ("reid_core", "botocore", "aiohttp", "distributed")
 
@@ -61,13 +60,19 @@ def reidnet(
 def main() -> None:
     try:
         app()
-    except Exception as error:
+    except BaseException as error:
+        if _interrupted(error):
+            print("Interrupted. Nothing is lost: run it again to go on.", file=sys.stderr)
+            sys.exit(130)
         library = type(error).__module__.partition(".")[0]
         if not isinstance(error, OSError) and library not in _SELF_EXPLANATORY:
             raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
-    except SystemExit as ending:
-        if ending.code == _INTERRUPTED:
-            print("Interrupted. A new run resumes from the finished work.", file=sys.stderr)
-        raise
+
+
+def _interrupted(error: BaseException | None) -> bool:
+    """Whether Ctrl-C is behind an error; libraries turn it into errors of their own."""
+    while error is not None and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error is not None

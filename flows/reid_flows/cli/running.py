@@ -1,14 +1,13 @@
 """The commands that write to a store."""
 
-import os
 import sys
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from reid_core.errors import InputError
-from reid_flows import progress
 from reid_flows.cli import options as o
+from reid_flows.progress import Progress
 
 if TYPE_CHECKING:
     from reid_core.runs.request import Outcome, Request
@@ -121,7 +120,7 @@ def forget(
         camera=camera,
         before=o.seconds(before, timezone, "--before"),
         dry_run=dry_run,
-        execute=Threads(watch=progress.watch),
+        execute=Threads(watch=Progress()),
     )
     people = rows["identity"][rows["identity"] >= 0].nunique()
     print(
@@ -138,13 +137,11 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
 
     survey = _surveyed(request, scheduler, in_process)
     if in_process or survey.idle():
-        outcome = update(request, Threads(survey.settings.workers, progress.watch))
+        outcome = update(request, Threads(survey.settings.workers, Progress()))
     else:
-        # The command reports failures itself; the flow run keeps its log in Prefect.
-        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-        from reid_flows.run import run as flow
+        from reid_flows.launch import launch
 
-        outcome = flow(**vars(request), scheduler=scheduler)
+        outcome = launch(request, survey.settings, scheduler)
     for entry in outcome.set_aside:
         print(f"Set aside {entry.reason}", file=sys.stderr)
     print(*summarise(outcome), sep="\n")
