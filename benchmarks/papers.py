@@ -74,10 +74,15 @@ class Study:
         site, order = site_of(table, runner, labelled=kind.reads_labels(settings))
         return kind(site, settings, runner), self.truth[self.train[order]]
 
-    def ranking(self, scorer, rerank=False):
+    def ranking(self, scorer, rerank=False, own_camera=True):
         measure = scorer.reranked if rerank else scorer.distances
         distances = measure(*(self.seen[rows] for rows in self.sides))
-        scores = rank(distances, *(self.truth[rows] for rows in self.sides)).summary()
+        query, gallery = (self.truth[rows] for rows in self.sides)
+
+        def elsewhere(rows):
+            return np.where(query.camera[rows, None] == gallery.camera, np.inf, distances(rows))
+
+        scores = rank(distances if own_camera else elsewhere, query, gallery).summary()
         return {title: scores[name] for name, title in RANKS.items()}
 
     def scores(self, method, fit, truth):
@@ -241,9 +246,20 @@ def cameras(study):
     }
 
 
+def elsewhere(study):
+    """With the query's own camera left out of the gallery"""
+    scorers = {
+        "Euclidean distance": Euclidean(Settings()),
+        "`ccm`": ConsistentMatching.scorer(study.ccm_model, Settings()),
+        "Global Joint Bayesian": study.bayesian(1),
+        "Joint Bayesian per pair": study.bayesian(0),
+    }
+    return {name: study.ranking(scorer, own_camera=False) for name, scorer in scorers.items()}
+
+
 EXPERIMENTS = [
     *(precision, matches, ablation, theta, clusters, rounds, departures),
-    *(methods, alpha, cameras),
+    *(methods, alpha, cameras, elsewhere),
 ]
 
 

@@ -45,11 +45,8 @@ def consistent_matches(
     for rows in blocks(count, len(direct) ** 2, 2048):
         # Twice the reliability, plus one for a direct match, so that one product tells both.
         votes = (3 * assigned[rows] + 2 * assigned[rows] @ assigned).sorted_indices().tocoo()
-        own, other, (reliability, is_direct) = (
-            rows.start + votes.row,
-            votes.col,
-            divmod(votes.data, 2),
-        )
+        own, other = rows.start + votes.row, votes.col
+        reliability, is_direct = divmod(votes.data, 2)
         keep = np.where(direct[camera[own], camera[other]], is_direct, reliability > theta)
         keep = keep.astype(bool) & (own < other) & (camera[own] != camera[other])
         kept.append(np.stack([own[keep], other[keep], reliability[keep]]))

@@ -30,7 +30,9 @@ class ConsistentMatching(Method):
     ----------
     row_cluster : each row's cluster, numbered across the site.
     cluster_camera : each cluster's camera.
-    matches : the consistent matches of the latest round.
+    assigned : (2, matches), the clusters that the latest round assigned to each other.
+    matches : the consistent matches of that round.
+    learned : for each job of pairs, its stored metrics, if it has any yet.
     """
 
     def __init__(self, site: Site, settings: Settings, runner: Runner) -> None:
@@ -59,10 +61,10 @@ class ConsistentMatching(Method):
 
     def cluster(self) -> None:
         site = self.site
-        labels = [None] * len(site.views) if site.labels is None else self._by_camera(site.labels)
+        spans = map(slice, site.offsets, site.offsets[1:])
         jobs = {
-            name: (view, own, self.options)
-            for name, view, own in zip(site.cameras, site.views, labels, strict=True)
+            name: (view, None if site.labels is None else site.labels[rows], self.options)
+            for name, view, rows in zip(site.cameras, site.views, spans, strict=True)
         }
         self.cameras = self.runner.map("cluster", ccm_steps.cluster_camera, jobs)
         sizes = np.array([camera["cluster"][-1] + 1 for camera in self.cameras])
@@ -97,9 +99,8 @@ class ConsistentMatching(Method):
             "consistent": len(after),
             "changed": round(changed, 4),
         }
-        return Round(
-            figures, changed <= self.options.tolerance or self.round >= self.options.rounds
-        )
+        settled = changed <= self.options.tolerance or self.round >= self.options.rounds
+        return Round(figures, settled)
 
     def update(self) -> None:
         ends = np.stack([self.matches.left, self.matches.right])
@@ -172,9 +173,6 @@ class ConsistentMatching(Method):
         if self.options.global_metric:
             what, remedy = "clusters under one metric", "Unset ccm.global_metric."
             limits.check(int(sizes.sum()), limits.CCM_CLUSTERS_PER_METRIC, what, remedy)
-
-    def _by_camera(self, values: Array) -> list[Array]:
-        return np.split(values, self.site.offsets[1:-1])
 
     def _cameras_of(self, pairs: list[Pair]) -> dict[int, Ref]:
         return {camera: self.cameras[camera] for pair in pairs for camera in pair}

@@ -38,12 +38,8 @@ def cluster_camera(view: Arrays, labels: Array | None, settings: CcmSettings) ->
     members = camera_clusters.members_of(cluster)
     order = np.concatenate(members)
     pooled = np.stack([features[rows].mean(axis=0) for rows in members])
-    return {
-        "cluster": cluster[order],
-        "order": order,
-        "features": features[order],
-        "pooled": pooled,
-    }
+    cluster, features = cluster[order], features[order]
+    return {"cluster": cluster, "order": order, "features": features, "pooled": pooled}
 
 
 def match_pairs(
@@ -122,9 +118,8 @@ def average_metrics(cameras: Sequence[Arrays], learned: Sequence[Arrays]) -> Arr
     centres = np.stack([rows.mean(axis=0) for rows in samples])
     spreads = [Form(mean).lengths(rows - rows.mean(axis=0)).sum() for rows in samples]
     within = 2 * sum(spreads) / max(sum(len(rows) - 1 for rows in samples), 1)
-    between = within + 2 * Form(mean).lengths(centres - centres.mean(axis=0)).sum() / max(
-        len(centres) - 1, 1
-    )
+    offsets = Form(mean).lengths(centres - centres.mean(axis=0)).sum()
+    between = within + 2 * offsets / max(len(centres) - 1, 1)
     # A site of single rows says nothing of distances within a camera.
     typical = np.maximum([between, within if within > 1e-6 else between], 1e-6)
     return {"scales": scales, "mean": mean, "mean_scales": 1 / typical}
