@@ -131,3 +131,9 @@ def support(chances: sparse.csr_array, identity: Array) -> tuple[Array, Array]:
     own[sums.row[home]] = mean[home]
     np.maximum.at(rival, sums.row[~home], mean[~home])
     return own, rival
+
+
+def confidence(chances: sparse.csr_array, identity: Array, settled: Array) -> Array:
+    own, rival = support(chances, identity)
+    alone = np.bincount(identity)[identity] == 1
+    return np.where(alone, 1 - rival, own / np.maximum(own + rival, 1e-9)).astype(np.float32)

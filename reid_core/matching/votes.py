@@ -46,3 +46,12 @@ def _agreement(
         for entry in range(starts[row], starts[row + 1]):
             own[voters[entry]] = 0
     return result
+
+
+def closure(chances: sparse.csr_array) -> float:
+    """How often two likely matches of one row are likely matches of each other, on a sample."""
+    likely = (chances > 0.5).astype(np.float32)
+    entries = np.diff(likely.indptr).astype(float)
+    some = likely[:: int(entries @ entries / 500_000) + 1]
+    paths = some @ likely
+    return float(paths.multiply(some).sum() / max(paths.sum() - some.nnz, 1))

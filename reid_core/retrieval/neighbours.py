@@ -7,9 +7,9 @@ import numpy as np
 from numba import njit
 
 from reid_core.observations import Array
-from reid_core.similarity.transit import Routes, Sightings, evidence_of
+from reid_core.similarity.transit import Routes, Sightings, cell, gap
 
-_HEIGHT, _WIDTH, _RUN = 512, 1024, 16
+_HEIGHT, _WIDTH = 512, 1024
 
 
 class Points(NamedTuple):
@@ -26,7 +26,7 @@ class Points(NamedTuple):
 def stretch(cosine: Array) -> Array:
     """Half way to Fisher's transform, as a series, which frees the scores' tail from the bound at 1."""
     square = cosine * cosine
-    return cosine * (1 + square * (np.float32(1 / 6) + square * np.float32(1 / 10)))
+    return cosine * (np.float32(1) + square * (np.float32(1 / 6) + square * np.float32(1 / 10)))
 
 
 _stretch = njit(inline="always")(stretch)
@@ -85,33 +85,34 @@ def _offer(
     routes: Routes, routed: bool, first: int, index: Array, scores: Array,
 ) -> None:  # fmt: skip
     """Push a tile's scores onto each row's min-heap, looking up evidence only where it may count."""
-    width = tile.shape[1]
-    hopes = np.full(width + _RUN, -np.inf, np.float32)
+    (table, knots, values), (camera, start, end), (to, arrives, leaves) = routes, one, other
+    width, count = tile.shape[1], scores.shape[1]
+    hopes, hopeful = np.empty(width, np.float32), np.empty(width + 1, np.uint32)
+    flags = np.zeros(_WIDTH, np.bool_)
+    eights = flags.view(np.uint64)
     for i in range(len(tile)):
-        values, heap, names = tile[i], scores[i], index[i]
-        least, hopeful = heap[0] + own[i], np.int32(0)
+        least = scores[i, 0] + own[i]
         for j in range(width):
-            hopes[j] = np.float32(_stretch(values[j])) - offset[j] + ceiling[j]
-            hopeful += np.int32(hopes[j] > least)
-        for j in range(width):
-            if not hopeful:
-                break
-            if hopes[j] > least:
-                hopeful -= 1
-                score = hopes[j] - own[i]
-                if routed:
-                    score += np.float32(evidence_of(routes, one, i, other, j)) - ceiling[j]
-                if score > heap[0]:
-                    _replace_least(heap, names, score, first + j)
-
-
-@njit(inline="always")  # type: ignore[untyped-decorator]
-def _replace_least(heap: Array, names: Array, score: float, name: int) -> None:
-    place, child = 0, 1
-    while child < len(heap):
-        child += child + 1 < len(heap) and heap[child + 1] < heap[child]
-        if heap[child] >= score:
-            break
-        heap[place], names[place] = heap[child], names[child]
-        place, child = child, 2 * child + 1
-    heap[place], names[place] = score, name
+            hopes[j] = _stretch(tile[i, j]) - offset[j] + ceiling[j]
+            flags[j] = hopes[j] > least
+        found = 0
+        for eight in range(_WIDTH // 8):
+            if eights[eight]:
+                for j in range(8 * eight, min(8 * eight + 8, width)):
+                    hopeful[found] = j
+                    found += flags[j]
+        for j in hopeful[:found]:
+            score = hopes[j] - own[i]
+            if routed:
+                route = table[camera[i], to[j]]
+                seconds = gap(camera[i], start[i], end[i], to[j], arrives[j], leaves[j])
+                score += values[route, cell(knots, route, seconds)] - ceiling[j]
+            if score > scores[i, 0]:
+                place, child = 0, 1
+                while child < count:
+                    child += child + 1 < count and scores[i, child + 1] < scores[i, child]
+                    if scores[i, child] >= score:
+                        break
+                    scores[i, place], index[i, place] = scores[i, child], index[i, child]
+                    place, child = child, 2 * child + 1
+                scores[i, place], index[i, place] = score, first + j

@@ -1,8 +1,8 @@
 """From scores to probabilities, with no labels.
 
 Two witnesses say how many of the pairs at a score are matches. Strangers' scores thin out along a
-log-concave tail, and matches are the excess over it. And strangers' transit times are random
-whatever their score, while matches' are not. Both are likelihoods of one logistic curve.
+log-concave tail, and matches are the excess over it. And strangers' time gaps are random whatever
+their score, while matches' are not. Each gives a likelihood to every logistic curve on a grid.
 """
 
 from typing import NamedTuple
@@ -11,83 +11,125 @@ import numpy as np
 
 from reid_core.observations import Array
 
-_SCORES = np.linspace(-2, 2, 2049)
+_LOWEST, _FINE, _LEVELS = -2.0, 1 / 512, 2048
 _EVIDENCE = np.arange(-6, 22) / 2
 _BINS = 60
-_SLOPES = np.geomspace(1, 12, 24)
-_MISFIT = 0.02
-_STEEPNESS = 0.12
-_GATE = 1.3
+_SLOPES = np.geomspace(1, 12, 24)  # per standard deviation of all scores
+_MISFIT = 0.02  # a bin's count is trusted to 14% at best, as no tail is exactly quadratic
+_BY_LOOKS, _BY_TIMES = 14, 70  # gains in deviance past those of sites where nobody returns
 _DEPTH = 3
 _SHIFT = 0.3
 
 
 class Calibration(NamedTuple):
-    """The log-odds of a match are ``slope * (score - even)``, before transit times."""
+    """The log-odds of a match are ``slope * (score - even)`` plus the transit evidence.
 
-    slope: float
-    even: float
+    Attributes
+    ----------
+    clarity : how far the curve beats having no matches; below 1, there is no sign of any.
+    matches, pairs : how many matches the curve expects, among how many pairs.
+    deviation : the standard deviation of all scores.
+    """
+
+    slope: float = 1.0
+    even: float = 100.0
+    clarity: float = 0.0
+    matches: float = 0.0
+    pairs: float = 0.0
+    deviation: float = 1.0
 
 
 def histogram(score: Array, transit: Array, route: Array, weight: Array) -> Array:
-    """Pairs by score and evidence: weights and their squares by ``transit``, weights by ``route``."""
-    row = np.clip((score - _SCORES[0]) / (_SCORES[1] - _SCORES[0]), 0, len(_SCORES) - 2)
-    columns = np.clip(np.rint(2 * np.array([transit, route]) - 2 * _EVIDENCE[0]), 0, len(_EVIDENCE) - 1)
-    timed, untimed = row.astype(np.int32) * len(_EVIDENCE) + columns.astype(np.int32)
-    size = (len(_SCORES) - 1) * len(_EVIDENCE)
-    sums = [np.bincount(*of, size) for of in ((timed, weight), (timed, weight**2), (untimed, weight))]
-    return np.array(sums, np.float32).reshape(3, -1, len(_EVIDENCE))
+    """Weighted pairs by score and evidence, which add up across parts of a site.
 
-
-def calibrate(pairs: Array) -> tuple[Calibration, float]:
-    """The likeliest curve for a `histogram` of all pairs, and how clearly it beats no matches.
-
-    Below a clarity of 1 the site shows no sign that anybody was seen twice.
+    The three layers hold the weights and the squared weights by ``transit`` evidence, and the
+    weights by the evidence of the ``route`` alone.
     """
-    counts, centres = pairs[0].sum(axis=1, dtype=np.float64), (_SCORES[1:] + _SCORES[:-1]) / 2
+    level = np.clip((score - _LOWEST) / _FINE, 0, _LEVELS - 1).astype(np.int32)
+    steps = np.clip(np.rint(2 * np.array([transit, route])), 2 * _EVIDENCE[0], 2 * _EVIDENCE[-1])
+    timed, untimed = level * len(_EVIDENCE) + steps.astype(np.int32) - int(2 * _EVIDENCE[0])
+    layers = (timed, weight), (timed, weight**2), (untimed, weight)
+    sums = [np.bincount(*layer, _LEVELS * len(_EVIDENCE)) for layer in layers]
+    return np.array(sums, np.float32).reshape(3, _LEVELS, -1)
+
+
+def calibrate(pairs: Array, earlier: Calibration | None = None) -> Calibration:
+    """The likeliest curve for a `histogram` of all pairs.
+
+    A metric learned from these pairs flatters them. So for its scores, pass the ``earlier``
+    calibration, whose clarity and number of matches then stand.
+    """
+    counts = pairs[0].sum(axis=1, dtype=np.float64)
     total = counts.sum()
     if np.count_nonzero(counts) < 3:
-        return Calibration(1.0, 100.0), 0.0
-    deviation = np.sqrt(np.cov(centres, aweights=counts, ddof=0))
+        return Calibration(pairs=total)
+    deviation = _FINE * np.sqrt(np.cov(np.arange(_LEVELS), aweights=counts, ddof=0))
     median, top = np.searchsorted(counts.cumsum(), total / 2), np.flatnonzero(counts)[-1]
     width = (top - median) // (_BINS - 6) + 1
     upper = np.pad(pairs[:, median:], ((0, 0), (0, _BINS * width), (0, 0)))[:, : _BINS * width]
-    joint, squares, untimed = upper.reshape(3, _BINS, width, -1).sum(axis=2, dtype=np.float64)
-    step = width * (_SCORES[1] - _SCORES[0]) / deviation
-    score = (np.arange(_BINS) + 0.5) * step
-    found = joint.sum(axis=1)
+    timed, squares, untimed = upper.reshape(3, _BINS, width, -1).sum(axis=2, dtype=np.float64)
+    strangers = pairs[:, : median + 1].sum(axis=1, dtype=np.float64)
+    found = timed.sum(axis=1)
     noise = np.maximum(squares.sum(axis=1) / np.maximum(found, 1e-9), 1)
-    trust = 1 / (noise + _MISFIT * found)
+
+    step = width * _FINE / deviation
+    score = (np.arange(_BINS) + 0.5) * step
     even, slope = (grid.ravel() for grid in np.meshgrid(np.arange(2 * _BINS) * step / 2, _SLOPES))
     odds = np.exp(np.clip(slope[:, None] * (score - even[:, None]), -30, 30))
-    strangers = pairs[:, : median + 1].sum(axis=1, dtype=np.float64)
+    matches = odds / (1 + odds) @ found + 1e-9
 
     def by_looks(trust: Array) -> Array:
         misfit, tail = _fit_tail(score, found, trust, np.log1p(np.vstack([0 * score, odds])))
         # Matches are spread wide, so the odds rise about as fast as the strangers thin out.
         thinning = np.maximum(-tail[1:, 1] - 2 * tail[1:, 2] * even, 1e-3)
-        prior = np.square(np.log(slope / thinning) / _STEEPNESS) + 1e9 * (tail[1:, 2] > 0)
+        prior = np.square(np.log(slope / thinning) / 0.12) + 1e3 * (tail[1:, 2] > 0)
         return np.asarray(misfit[0] - misfit[1:] - prior)
 
-    gain = by_looks(trust)
-    clarity = gain.max() / min(_GATE * np.log(max(total, 3)), 14)
-    if clarity >= 1:
-        matches = found @ (1 - 1 / (1 + odds[gain.argmax()]))
-        gain = by_looks(1 / (noise + _MISFIT * found * (1 + _DEPTH * found / matches)))
+    def near_the_matches(count: float) -> Array:
+        return by_looks(1 / (noise + _MISFIT * found * (1 + _DEPTH * found / count)))
+
+    if earlier and earlier.matches:
+        clarity = earlier.clarity
+        gain = near_the_matches(earlier.matches) - np.square(np.log(matches / earlier.matches) / 0.01)
     else:
-        gain += _explained(odds, joint * trust[:, None], strangers[0])
-        gain -= _explained(odds, untimed * trust[:, None], strangers[2])
-        clarity = max(clarity, gain.max() / 70)
+        trust = 1 / (noise + _MISFIT * found)
+        gain = by_looks(trust)
+        clarity = gain.max() / min(_GATE * np.log(max(total, 3)), _BY_LOOKS)
+        if clarity >= 1:
+            gain = near_the_matches(matches[gain.argmax()])
+        else:
+            gain += _explained(odds, timed * trust[:, None], strangers[0])
+            gain -= _explained(odds, untimed * trust[:, None], strangers[2])
+            clarity = max(clarity, gain.max() / _BY_TIMES)
     best = gain.argmax()
-    usual = np.log(strangers[0] @ np.exp(_EVIDENCE) / strangers[0].sum())
-    level = _SCORES[median] + (even[best] + (usual + _SHIFT) / slope[best]) * deviation
-    return Calibration(float(slope[best] / deviation), float(level)), float(clarity)
+    # Among strangers, a likelihood ratio must average one.
+    surplus = np.log(strangers[0] @ np.exp(_EVIDENCE) / strangers[0].sum())
+    level = _LOWEST + median * _FINE + (even[best] + (surplus + _SHIFT) / slope[best]) * deviation
+    figures = slope[best] / deviation, level, clarity, matches[best], total, deviation
+    return Calibration(*map(float, figures))
+
+
+_GATE = 1.3
+
+
+def lend(curves: list[Calibration]) -> list[Calibration]:
+    """Give each kind of pair that shows no matches the clearest kind's curve.
+
+    The more pairs it has, the more surely its matches would have shown, so the lower its odds.
+    """
+    best = max(curves, key=lambda curve: curve.clarity)
+    return [
+        own
+        if own is best or own.clarity >= 1
+        else best._replace(even=best.even + float(np.log1p(own.pairs / 2000)) / best.slope)
+        for own in curves
+    ]
 
 
 def _fit_tail(score: Array, found: Array, trust: Array, excess: Array) -> tuple[Array, Array]:
     """Poisson regressions of counts on ``quadratic(score) + excess``, one per row of ``excess``.
 
-    Returns each one's deviance and coefficients.
+    Returns each one's deviance, up to a common constant, and coefficients.
     """
     powers = np.vander(score, 3, increasing=True)
     products = (powers[:, :, None] * powers[:, None]).reshape(-1, 9)
@@ -101,10 +143,9 @@ def _fit_tail(score: Array, found: Array, trust: Array, excess: Array) -> tuple[
     return 2 * (np.exp(logs) - found * logs) @ trust, coefficients
 
 
-def _explained(odds: Array, joint: Array, strangers: Array) -> Array:
-    """Twice the log-likelihood that each curve adds to the pairs' transit evidence."""
-    ratios = np.exp(_EVIDENCE)
-    ratios *= strangers.sum() / (strangers @ ratios)
-    row, column = np.nonzero(joint)
+def _explained(odds: Array, counts: Array, strangers: Array) -> Array:
+    """Twice each curve's log-likelihood of the pairs' evidence, but for a term that cancels."""
+    ratios = np.exp(_EVIDENCE) * strangers.sum() / (strangers @ np.exp(_EVIDENCE))
+    row, column = np.nonzero(counts)
     explained = np.log1p(odds[:, row].astype(np.float32) * ratios[column].astype(np.float32))
-    return np.asarray(2 * (explained @ joint[row, column]))
+    return np.asarray(2 * explained @ counts[row, column])

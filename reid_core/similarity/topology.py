@@ -20,6 +20,8 @@ _FEWEST = 8
 _SHAPE, _STEP = 0.3, 0.1
 _PHI = 1.0
 _POOL = True
+_SURE = 1.0
+_TEMP = 1.0
 
 
 class Matches(NamedTuple):
@@ -55,7 +57,7 @@ class Survey:
         rows = spread_over(len(self.identity), _POOLED)
         matches, knots = self._matches(rows), plain_knots()
         found = _tally(knots, np.abs(matches.gap), matches.weight * len(self.identity) / len(rows) / 2)
-        expected = self.odds * np.maximum(_count(knots, self.seen, None) - found, 0)
+        expected = self.odds * np.maximum(_count(knots, self.seen, None) - _SURE * found, 0)
         repeats = _PHI * max(self.size[self.identity].mean() / 2, 1)
         ratios = _ratios(found / repeats, expected / repeats)
         if not _POOL:
@@ -82,11 +84,11 @@ class Survey:
                 there = None if other == camera else self.seen.take(self._rows(other))
                 knots = _knots(gap)
                 found = _tally(knots, gap, weight / (1 + (other == camera)))
-                expected = self.odds * np.maximum(_count(knots, self.seen.take(here), there) - found, 0)
+                expected = self.odds * np.maximum(_count(knots, self.seen.take(here), there) - _SURE * found, 0)
                 prior = pooled[np.append(np.searchsorted(plain_knots(), _middles(knots)), -1)]
                 scale = _PHI * np.average(repeats, weights=weight)
                 ratios = UNUSUAL + (1 - UNUSUAL) * prior * _ratios(found / scale, prior * expected / scale)
-            yield other, knots, np.log(ratios)
+            yield other, knots, _TEMP * np.log(ratios)
 
     def _rows(self, camera: int) -> slice:
         return slice(self.offsets[camera], self.offsets[camera + 1])
@@ -109,7 +111,7 @@ def gather(cameras: int, pooled: Array, pairs: Array, knots: Array, evidence: Ar
     table = np.zeros((cameras + 1, cameras + 1), np.int32)
     table[cameras] = table[:, cameras] = 1
     table[pairs[:, 0], pairs[:, 1]] = table[pairs[:, 1], pairs[:, 0]] = 2 + np.arange(len(pairs))
-    defaults = np.log([np.full(CELLS, UNUSUAL), pooled])
+    defaults = _TEMP * np.log([np.full(CELLS, UNUSUAL), pooled])
     return Routes(
         table,
         np.vstack([plain_knots(), plain_knots(), knots], dtype=np.float32),

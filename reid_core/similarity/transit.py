@@ -53,49 +53,53 @@ class Routes(NamedTuple):
         return cls(table, np.zeros((1, KNOTS), np.float32), np.zeros((1, CELLS), np.float32))
 
 
-@njit(cache=True, nogil=True, inline="always")  # type: ignore[untyped-decorator]
-def gap(one: Sightings, i: int, other: Sightings, j: int) -> float:
-    """Seconds from the lower camera's tracklet to the higher's; 0 if they overlap."""
-    ahead, behind = other.start[j] - one.end[i], one.start[i] - other.end[j]
-    if not abs(ahead) < CLOCK / 2:
-        return math.nan
-    seconds: float = max(ahead, 0.0) - max(behind, 0.0)
-    if one.camera[i] == other.camera[j]:
-        return abs(seconds)
-    return seconds if one.camera[i] < other.camera[j] else -seconds
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def gap(camera: int, start: float, end: float, to: int, arrives: float, leaves: float) -> float:
+    """Seconds from the lower camera's tracklet to the higher's: 0 if they overlap, or NaN."""
+    ahead, behind = arrives - end, start - leaves
+    seconds = max(ahead, 0.0) - max(behind, 0.0)
+    seconds = abs(seconds) if camera == to else seconds if camera < to else -seconds
+    return seconds if abs(ahead) < CLOCK / 2 else math.nan
 
 
-@njit(cache=True, nogil=True, inline="always")  # type: ignore[untyped-decorator]
-def evidence_of(routes: Routes, one: Sightings, i: int, other: Sightings, j: int) -> float:
-    row, seconds = routes.table[one.camera[i], other.camera[j]], gap(one, i, other, j)
-    cell = CELLS - 1
-    if not math.isnan(seconds):
-        cell = 0
-        for knot in range(KNOTS):
-            cell += routes.knots[row, knot] < np.float32(seconds)
-    return routes.evidence[row, cell]  # type: ignore[no-any-return]
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def cell(knots: Array, route: int, seconds: float) -> int:
+    """Where a gap lies among a route's knots. A count is vectorised, so it beats a search."""
+    below, value = np.int32(0), np.float32(seconds)
+    for knot in range(KNOTS):
+        below = np.int32(below + (knots[np.uint32(route), np.uint32(knot)] < value))
+    return CELLS - 1 if math.isnan(seconds) else below  # type: ignore[return-value]
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def gaps(seen: Sightings, first: Array, second: Array) -> Array:
+    camera, start, end = seen
     result = np.empty(len(first), np.float32)
     for pair in range(len(first)):
-        result[pair] = gap(seen, first[pair], seen, second[pair])
+        i, j = first[pair], second[pair]
+        result[pair] = gap(camera[i], start[i], end[i], camera[j], start[j], end[j])
     return result
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def evidence(routes: Routes, one: Sightings, i: Array, other: Sightings, j: Array) -> Array:
-    """For the pairs ``(one[i], other[j])``."""
-    result = np.empty(len(i), np.float32)
-    for pair in range(len(i)):
-        result[pair] = evidence_of(routes, one, i[pair], other, j[pair])
+def evidence(routes: Routes, one: Sightings, first: Array, other: Sightings, second: Array) -> Array:
+    """For the pairs ``(one[first], other[second])``."""
+    (table, knots, values), (camera, start, end), (to, arrives, leaves) = routes, one, other
+    result = np.empty(len(first), np.float32)
+    for pair in range(len(first)):
+        i, j = first[pair], second[pair]
+        route = table[camera[i], to[j]]
+        seconds = gap(camera[i], start[i], end[i], to[j], arrives[j], leaves[j])
+        result[pair] = values[route, cell(knots, route, seconds)]
     return result
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def subtract_evidence(block: Array, routes: Routes, one: Sightings, other: Sightings) -> None:
     """From a block of all pairs, in place."""
+    (table, knots, values), (camera, start, end), (to, arrives, leaves) = routes, one, other
     for i in range(block.shape[0]):
         for j in range(block.shape[1]):
-            block[i, j] -= evidence_of(routes, one, i, other, j)
+            route = table[camera[i], to[j]]
+            seconds = gap(camera[i], start[i], end[i], to[j], arrives[j], leaves[j])
+            block[i, j] -= values[route, cell(knots, route, seconds)]

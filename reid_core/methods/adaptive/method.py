@@ -1,32 +1,35 @@
 """The default method's rounds."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from reid_core.matching.linkage import link, support
-from reid_core.matching.votes import votes
-from reid_core.methods.adaptive import steps
-from reid_core.methods.adaptive.history import openness
-from reid_core.methods.adaptive.scorer import SiteScorer, audit, describe, weigh_sample
+from reid_core.matching.linkage import confidence, link
+from reid_core.matching.votes import closure
+from reid_core.methods.adaptive import camera_steps, history, model, pair_steps, stored
+from reid_core.methods.adaptive.scorer import SiteScorer
 from reid_core.methods.base import Fit, Method, Round
 from reid_core.observations import Array, Arrays
-from reid_core.similarity.calibration import Calibration, calibrate
+from reid_core.settings import Settings
+from reid_core.similarity.calibration import Calibration, lend
 from reid_core.similarity.topology import Survey, gather
 from reid_core.similarity.transit import KNOTS, Routes, Sightings
-from reid_core.settings import Settings
 from reid_core.store.shelf import Ref
 
-_JOBS, _JOB_ROWS = 16, 1500
-_SECOND_LOOK, _ROUNDS = 2, 4
+_SECOND_LOOK, _ROUNDS, _SETTLED = 2, 4, 0.005
 _K, _P, _W, _LOW = 0.8, 1.5, 0.7, 0.2
+_NOBODY = "The tracklets show no sign that anyone was seen twice, so none were joined."
 
 
 class Adaptive(Method):
-    """Calibrated probabilities of pairs, average linkage, and a site model learned from both."""
+    """Calibrated probabilities of pairs, average linkage, and a site model learned from both.
+
+    Round 1 goes by looks, and round 2 adds the transit times that this revealed. The rounds after
+    use learned camera maps, and the further candidates that maps and times find.
+    """
 
     windowed = True
 
@@ -35,55 +38,60 @@ class Adaptive(Method):
         return SiteScorer(model)
 
     def cluster(self) -> None:
-        site, self.without = self.site, self.settings.adaptive.without
-        count = len(site.camera)
+        site, count = self.site, len(self.site.camera)
+        self.without = self.settings.adaptive.without
         self.seen = Sightings.of(site.camera, site.start, site.end, site.clock)
-        self.settled, opened = openness(site.known, site.moment)
-        listed = self.settled == np.arange(count)
-        rows = {**self.seen._asdict(), "known": site.known, "open": opened, "listed": listed}
-        self.rows, self.opened = self.runner.put("rows", rows), opened
-        self.identity, self.round = self.settled, 0
+        self.settled, self.open = history.openness(site.known, site.moment)
+        flags = {"known": site.known, "open": self.open, "listed": self.settled == np.arange(count)}
+        self.rows = self.runner.put("rows", self.seen._asdict() | flags)
         self.routes = self.runner.put("routes", Routes.unknown(len(site.cameras) + 1)._asdict())
+        self.identity, self.round = self.settled, 0
+        self.unaligned: Sequence[Calibration | None] = [None, None]
 
-        cuts = np.unique(np.append(site.camera[_cuts(np.arange(count))], len(site.cameras)))
-        self.batches = [range(first, stop) for first, stop in pairwise(cuts.tolist())]
-        (self.survey,) = self._map("survey", steps.survey_site, [(site.views, site.offsets)])
-        wanted = "normalisation" not in self.without
-        views = [{camera: site.views[camera] for camera in batch} for batch in self.batches]
-        jobs = [(some, self.survey, count, wanted) for some in views]
-        self.whitened = self.spaces = self._map("cluster", steps.normalise, jobs)
+        firsts = [site.camera[span.start] for span in _spans(np.ones(count, bool))]
+        cuts = np.unique([*firsts, len(site.cameras)]).tolist()
+        self.batches = [range(first, stop) for first, stop in pairwise(cuts)]
+        before = site.model.get("cameras")
+        (self.survey,) = self._map("cluster", camera_steps.survey, [(site.views, site.offsets, before)])
+        shared = self.survey, count, "normalisation" not in self.without
+        jobs = [({c: site.views[c] for c in batch}, *shared) for batch in self.batches]
+        self.normalised = self.spaces = self._map("cluster", camera_steps.normalise, jobs)
 
     def match(self) -> sparse.csr_array:
         self.round += 1
         if self.round == 1:
-            cuts = [*_cuts(np.flatnonzero(self.opened)).tolist(), len(self.opened)]
-            crowding = "crowding" not in self.without
-            jobs = [(self.spaces, self.rows, slice(*ends), crowding) for ends in pairwise(cuts)]
-            self._keep(self._map("match", steps.shortlist, jobs))
-        self._calibrate()
-        shared = self.rows, self.crowd, self.routes, self.curves, self.belief if self.round > 1 else 1.0
-        parts = self._map("weigh", steps.weigh, [(pairs, *shared) for pairs in self.pairs])
+            jobs = [(self.spaces, self.rows, span) for span in _spans(self.open)]
+            self._list(self._map("match", pair_steps.shortlist, jobs))
+        if self.round != _SECOND_LOOK + 1:
+            self._calibrate()
+        # Round 1 supposes that there are matches, to give the times a chance to show them.
+        self.believed = self.round == 1 or max(curve.clarity for curve in self.curves) >= 1
+        shared = self.rows, self.crowd, self.routes, lend(self.curves), float(self.believed)
+        parts = self._map("match", pair_steps.weigh, [(pairs, *shared) for pairs in self.pairs])
         ends, chance = (np.hstack([part[name] for part in parts]) for name in ("ends", "chance"))
-        directed = sparse.csr_array((chance, tuple(ends)), shape=(len(self.opened),) * 2)
+        directed = sparse.csr_array((chance, tuple(ends)), shape=(len(self.open),) * 2)
         return directed.maximum(directed.T)
 
     def barrier(self, matches: sparse.csr_array) -> Round:
-        before, self.chances = self.identity, matches
-        horizon = 3600 * self.settings.horizon_hours
-        bar = 2 * self.settings.adaptive.strictness * _K * (matches.data @ matches.data / max(matches.data.sum(), 1e-9)) ** _P
-        if "triplets" not in self.without:
-            matches = matches.copy()
-            matches.data += _W * (votes(matches, slice(0, len(before))) - matches.data)
-        self.voted = matches
-        self.identity = link(matches, max(bar, _LOW), self.seen, self.site.moment, horizon, self.settled)
+        chance = matches.data.astype(np.float64)
+        # F1 is best served by a bar that falls with the probability of a typical true match.
+        typical = np.square(chance).sum() / max(chance.sum(), 1e-9)
+        bar = 2 * self.settings.adaptive.strictness * max(_K * typical**_P, _LOW)
+        self.chances = matches if "triplets" in self.without else self._voted(matches)
+        before, horizon = self.identity, 3600 * self.settings.horizon_hours
+        self.identity = link(self.chances, bar, self.seen, self.site.moment, horizon, self.settled)
         self.found = self.runner.put("identities", {"identity": self.identity})
+        kept = sparse.csr_array((np.ones(len(before)), (self.identity, before)))
+        changed = 1 - min(kept.max(axis=0).sum(), kept.max(axis=1).sum()) / len(before)
         figures = {
             "identities": len(np.unique(self.identity)),
-            "matches": np.count_nonzero(matches.data > 0.5) // 2,
-            "changed": _changed(before, self.identity),
-            "closure": _closure(matches),
+            "matches": np.count_nonzero(chance > 0.5) // 2,
+            "changed": changed,
+            "closure": closure(matches),
         }
-        return Round({name: float(value) for name, value in figures.items()}, self.round == _ROUNDS)
+        steady = self.round > _SECOND_LOOK and changed < _SETTLED
+        settled = steady or not self.believed or self.round == _ROUNDS
+        return Round({name: float(value) for name, value in figures.items()}, bool(settled))
 
     def update(self) -> None:
         self._learn_routes()
@@ -91,81 +99,79 @@ class Adaptive(Method):
             return
         if "camera-maps" not in self.without:
             self._align()
-            jobs = [(self.spaces, pairs, "crowding" not in self.without) for pairs in self.pairs]
-            self._keep(self._map("rescore", steps.rescore, jobs))
-            self._calibrate()
+            self.unaligned = self.curves
+            jobs = [(self.spaces, pairs) for pairs in self.shortlists]
+            self._list(self._map("update", pair_steps.rescore, jobs))
+        self._calibrate()
         if "second-search" not in self.without:
-            shared = self.crowd, self.routes, self.curve
-            searches = [(self.spaces, self.rows, pairs, *shared) for pairs in self.pairs]
-            self.pairs = self._map("search", steps.search_routes, searches)
+            shared = self.rows, self.crowd, self.routes, lend(self.curves)[0]
+            searches = [(self.spaces, pairs, *shared) for pairs in self.shortlists]
+            self.pairs = self._map("update", pair_steps.search_routes, searches)
 
     def result(self) -> Fit:
         self._learn_routes()
-        if "camera-maps" not in self.without:
+        if "camera-maps" not in self.without and self.believed:
             self._align()
-        (spread,) = self._map("audit", audit, [(self.spaces,)])
-        jobs = [(self.spaces, spread, pairs, self.rows, self.routes) for pairs in self.pairs[:2]]
-        curve = calibrate(sum(part["histogram"] for part in self._map("audit", weigh_sample, jobs)))[0]
-        arguments = self.site.cameras, self.survey, self.spaces, spread, curve, len(self.identity)
-        (model,) = self._map("describe", describe, [arguments])
-        own, rival = support(self.chances, self.identity)
-        alone = np.bincount(self.identity)[self.identity] == 1
-        confidence = np.where(alone, 1 - rival, own / np.maximum(own + rival, 1e-9))
-        return Fit(self.identity, confidence.astype(np.float32), {"cameras": model, "routes": self.routes})
+        # The model cannot know the crowd around a row, so its offsets and curves are its own.
+        (self.crowd,) = self._map("publish", model.spread, [(self.spaces,)])
+        jobs = [(self.spaces, pairs) for pairs in self.shortlists]
+        self.shortlists, self.unaligned = self._map("publish", pair_steps.rescore, jobs), self.curves
+        self._calibrate()
+        site = self.site
+        learned = self.survey, self.spaces, self.crowd, self.routes, lend(self.curves)
+        job = site.cameras, np.diff(site.offsets), *learned, dict(site.model)
+        (described,) = self._map("publish", model.describe, [job])
+        notes = () if self.believed or len(self.open) == 1 else (_NOBODY,)
+        sure = confidence(self.chances, self.identity, self.settled)
+        return Fit(self.identity, sure, {"cameras": described}, notes)
 
-    def _map(self, stage: str, step: Callable[..., Arrays], jobs: list[Any]) -> list[Ref]:
+    def _map(self, stage: str, step: Callable[..., Arrays], jobs: Sequence[Any]) -> list[Ref]:
         named = {f"{step.__name__} {number + 1}": job for number, job in enumerate(jobs)}
         return self.runner.map(stage, step, named)
 
-    def _keep(self, pairs: list[Ref]) -> None:
-        measured = np.hstack([part["offset"] for part in pairs])
-        offset = np.full(len(self.opened), measured.mean() if len(measured) else 0, np.float32)
-        offset[np.flatnonzero(self.opened)[: len(measured)]] = measured
-        self.pairs, self.crowd = pairs, self.runner.put("crowd", {"offset": offset})
+    def _list(self, pairs: list[Ref]) -> None:
+        """Take up new shortlists, and gather each row's offset. Settled rows get the mean."""
+        asked, measured = (stored.joined([*pairs], name) for name in ("asked", "offset"))
+        offset = np.full(len(self.open), measured.sum() / max(len(asked), 1), np.float32)
+        offset[asked] = measured
+        self.crowd = self.runner.put("crowd", {"offset": offset * ("crowding" not in self.without)})
+        self.shortlists = self.pairs = pairs
 
     def _calibrate(self) -> None:
-        jobs = [(pairs, self.rows, self.crowd, self.routes) for pairs in self.pairs]
-        parts = self._map("calibrate", steps.tally, jobs)
-        fits = [calibrate(kind) for kind in sum(part["histograms"] for part in parts)]
-        if self.spaces is self.whitened:
-            self.clear = np.array([clarity for _, clarity in fits])
-        self.clarity = self.clear.max()
-        self.curves = [fits[kind if self.clear[kind] >= 1 else self.clear.argmax()][0] for kind in (0, 1)]
-        self.curve, self.fits = self.curves[0], fits
-        self.belief = float(1 / (1 + np.exp(np.clip(8 * (1 - self.clarity), -30, 30))))
+        jobs = [(pairs, self.rows, self.crowd, self.routes) for pairs in self.shortlists]
+        tallies = self._map("calibrate", pair_steps.tally, jobs)
+        kinds = [(tallies, *kind) for kind in zip(("across", "within"), self.unaligned, strict=True)]
+        self.curves = [*map(stored.curve, self._map("calibrate", pair_steps.fit_curve, kinds))]
+
+    def _voted(self, matches: sparse.csr_array) -> sparse.csr_array:
+        parts = {name: getattr(matches, name) for name in ("data", "indices", "indptr")}
+        graph = self.runner.put("matches", parts)
+        jobs = [(graph, span) for span in _spans(np.ones(len(self.open), bool))]
+        votes = stored.joined([*self._map("barrier", pair_steps.vote, jobs)], "votes")
+        blend = matches.data + np.float32(_W) * (votes - matches.data)
+        return sparse.csr_array((blend, matches.indices, matches.indptr), matches.shape)
 
     def _align(self) -> None:
-        offsets = self.site.offsets.tolist()
+        shared, offsets = (self.rows, self.found), self.site.offsets.tolist()
+        (site,) = self._map("update", camera_steps.variation, [(self.normalised, *shared)])
         spans = [slice(offsets[batch.start], offsets[batch.stop]) for batch in self.batches]
-        jobs = [(self.whitened, own, self.rows, self.found, span) for own, span in enumerate(spans)]
-        self.spaces = self._map("update", steps.align, jobs)
+        jobs = [(self.normalised, *part, *shared, site) for part in enumerate(spans)]
+        self.spaces = self._map("update", camera_steps.align, jobs)
 
     def _learn_routes(self) -> None:
         if "times" in self.without:
             return
         pooled = Survey(self.seen, self.identity).pooled()
         jobs = [(self.rows, self.found, pooled, batch) for batch in self.batches]
-        table = np.vstack([part["routes"] for part in self._map("update", steps.learn_routes, jobs)])
+        table = stored.joined([*self._map("update", camera_steps.learn_routes, jobs)], "routes")
         pairs, knots, evidence = np.hsplit(table, [2, 2 + KNOTS])
         routes = gather(len(self.site.cameras), pooled, pairs.astype(int), knots, evidence)
         self.routes = self.runner.put("routes", routes._asdict())
 
 
-def _cuts(rows: Array) -> Array:
-    """The first of these rows in each job."""
-    jobs = min(-(-len(rows) // _JOB_ROWS), max(_JOBS, len(rows) // 16_384))
-    return rows[np.arange(jobs) * len(rows) // max(jobs, 1)]
-
-
-def _changed(before: Array, after: Array) -> float:
-    """The share of rows outside the largest part that their identity kept from the last round."""
-    shared = sparse.csr_array((np.ones(len(after)), (after, before)))
-    return float(1 - shared.max(axis=1).sum() / len(after))
-
-
-def _closure(chances: sparse.csr_array) -> float:
-    """Of two likely matches of one row, how often they match each other; on a sample of rows."""
-    likely = (chances > 0.5).astype(np.float32)
-    some = likely[:: max(likely.nnz // 20_000, 1)]
-    paths = some @ likely
-    return float(paths.multiply(some).sum() / max(paths.sum() - some.nnz, 1))
+def _spans(chosen: Array) -> list[slice]:
+    """Runs of rows with equal shares of the chosen ones: a job each, whatever the workers."""
+    rows = np.flatnonzero(chosen)
+    jobs = 1 if len(rows) < 1000 else 4 * max(min(len(rows) // 6000, 4), len(rows) // 50_000, 1)
+    cuts = [0, *rows[np.arange(1, jobs) * len(rows) // jobs].tolist(), len(chosen)]
+    return [slice(first, stop) for first, stop in pairwise(cuts)]

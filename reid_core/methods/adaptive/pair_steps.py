@@ -1,0 +1,136 @@
+"""The workers' steps on pairs of rows: finding candidates, and weighing them.
+
+A list of pairs has the rows ``first`` and ``second``, a ``score`` and a ``weight``, which is how
+many of all pairs each stands for. The ``crowd`` is each row's offset to its scores.
+"""
+
+import numpy as np
+from scipy import sparse
+
+from reid_core.matching.votes import votes
+from reid_core.methods.adaptive import stored
+from reid_core.observations import Array, Arrays
+from reid_core.retrieval.neighbours import Points, cosines, nearest, runs, stretch
+from reid_core.similarity.calibration import Calibration, calibrate, histogram
+from reid_core.similarity.cameras import spread_over
+from reid_core.similarity.transit import Routes, evidence
+
+_UNLIKELY = -4.0  # log-odds below which a pair is taken for strangers
+_LISTED, _CROWD = 64, 40
+_CROWDING = 0.4
+_DRAWN, _CANDIDATES = 500_000, 30_000_000  # for the whole site
+_HABIT = 2.0
+_CFRAC = 2
+
+
+def shortlist(spaces: list[Arrays], rows: Arrays, span: slice) -> Arrays:
+    """Pair some open rows with their nearest by looks, and with a sample of the rest."""
+    asked, listed = span.start + np.flatnonzero(rows["open"][span]), np.flatnonzero(rows["listed"])
+    vectors = stored.joined(spaces, "vectors")
+    points = Points(vectors, np.zeros(len(vectors), np.float32), stored.sightings(rows))
+    among = points if len(listed) == len(vectors) else points.take(listed)
+    unknown = Routes.unknown(rows["camera"][-1] + 1)
+    near = nearest(points.take(asked), among, unknown, min(_LISTED + 1, len(listed)))[0]
+    count = min(max(_DRAWN // np.count_nonzero(rows["open"]), 16), len(listed))
+    drawn = (spread_over(len(listed), count) + 7919 * asked[:, None]) % len(listed)
+    # The low bit marks a drawn row, so that a row that is both near and drawn counts as near.
+    keys = np.sort(np.hstack([2 * listed[near], 2 * listed[drawn] + 1]), axis=1)
+    other = keys >> 1
+    kept = (np.diff(other, axis=1, prepend=-1) > 0) & (other != asked[:, None])
+    first, second = asked[kept.nonzero()[0]].astype(np.int32), other[kept].astype(np.int32)
+    weight = np.where(keys[kept] & 1, len(listed) / count, 1).astype(np.float32) / 2
+    return _scored(vectors, first, second, weight)
+
+
+def rescore(spaces: list[Arrays], pairs: Arrays) -> Arrays:
+    first, second = np.array(pairs["first"]), np.array(pairs["second"])
+    return _scored(stored.joined(spaces, "vectors"), first, second, pairs["weight"])
+
+
+def search_routes(
+    spaces: list[Arrays], pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays,
+    curve: Calibration,
+) -> Arrays:  # fmt: skip
+    """Add the pairs that are not unlikely once transit times count, on the routes in use."""
+    vectors, routes = stored.joined(spaces, "vectors"), stored.routes(learned)
+    points = Points(vectors, np.array(crowd["offset"]), stored.sightings(rows))
+    used = (routes.evidence.max(axis=1) > -1)[routes.table]
+    routes = routes._replace(evidence=routes.evidence / np.float32(curve.slope))
+    size, asked, camera = len(vectors), pairs["asked"], points.seen.camera
+    count = min(_CANDIDATES // np.count_nonzero(rows["open"]), size, 2048)
+    floor = curve.even + _UNLIKELY / curve.slope
+    keys = [np.empty(0, np.int64)]
+    for span in runs(camera[asked], 2048):
+        listed = np.flatnonzero(used[camera[asked[span.start]]][camera] & rows["listed"])
+        near = nearest(points.take(asked[span]), points.take(listed), routes, count, floor)[0]
+        row, place = np.nonzero(near >= 0)
+        keys.append(asked[span][row].astype(np.int64) * size + listed[near[row, place]])
+    found, known = np.sort(np.concatenate(keys)), pairs["first"] * np.int64(size) + pairs["second"]
+    found = found[np.searchsorted(known, found) == np.searchsorted(known, found, "right")]
+    first, second = np.array(np.divmod(found[found % (size + 1) > 0], size), np.int32)
+    score = stretch(cosines(vectors, first, vectors, second))
+    added = {"first": first, "second": second, "score": score, "weight": 0 * score}
+    return {name: np.append(pairs[name], column) for name, column in added.items()}
+
+
+def tally(pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays) -> Arrays:
+    """The histograms of the pairs across cameras, and of those within one."""
+    first, second, seen = np.array(pairs["first"]), np.array(pairs["second"]), stored.sightings(rows)
+    routes, one, other = stored.routes(learned), seen.camera[first], seen.camera[second]
+    columns = (
+        pairs["score"] - crowd["offset"][first] - crowd["offset"][second],
+        evidence(routes, seen, first, seen, second),
+        routes.evidence[:, -1][routes.table][one, other],
+        pairs["weight"],
+    )
+    kinds = {"across": one != other, "within": one == other}
+    return {name: histogram(*(column[kind] for column in columns)) for name, kind in kinds.items()}
+
+
+def fit_curve(tallies: list[Arrays], kind: str, earlier: Calibration | None) -> Arrays:
+    return {"curve": np.array(calibrate(np.sum([part[kind] for part in tallies], axis=0), earlier))}
+
+
+def weigh(
+    pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays, curves: list[Calibration],
+    belief: float,
+) -> Arrays:  # fmt: skip
+    """The probability of each pair that is not unlikely, given the ``belief`` that any match.
+
+    The verdict of the fit before counts as evidence, so that identities change only for a reason.
+    """
+    first, second, seen = np.array(pairs["first"]), np.array(pairs["second"]), stored.sightings(rows)
+    score = pairs["score"] - crowd["offset"][first] - crowd["offset"][second]
+    across, within = (curve.slope * (score - curve.even) for curve in curves)
+    log_odds = np.where(seen.camera[first] == seen.camera[second], within, across)
+    log_odds += evidence(stored.routes(learned), seen, first, seen, second)
+    one, other = rows["known"][first], rows["known"][second]
+    judged = np.minimum(one, other) >= 0
+    together = judged & (one == other)
+    log_odds[judged] -= _HABIT
+    log_odds[together] = np.maximum(log_odds[together] + _HABIT, _KEEP) + _HABIT
+    kept = np.flatnonzero(log_odds > _UNLIKELY)
+    chance = np.where(together[kept], 1, np.float32(belief)) / (1 + np.exp(-log_odds[kept]))
+    return {"ends": np.array([first[kept], second[kept]]), "chance": chance.astype(np.float32)}
+
+
+_KEEP = -9.0
+
+
+def vote(graph: Arrays, rows: slice) -> Arrays:
+    shape = (len(graph["indptr"]) - 1,) * 2
+    chances = sparse.csr_array((graph["data"], graph["indices"], graph["indptr"]), shape)
+    return {"votes": votes(chances, rows)}
+
+
+def _scored(vectors: Array, first: Array, second: Array, weight: Array) -> Arrays:
+    """Score pairs that are in order. A row's offset is a share of its closest pairs' mean score."""
+    score = stretch(cosines(vectors, first, vectors, second))
+    starts = np.flatnonzero(np.diff(first, prepend=-1))
+    counts = np.diff(starts, append=len(first))
+    table = np.full((len(starts), counts.max(initial=1)), -np.inf, np.float32)
+    table[np.arange(table.shape[1]) < counts[:, None]] = score
+    closest = min(counts.min(initial=_CROWD), max(len(vectors) // _CFRAC, 1))
+    offset = _CROWDING * np.sort(table, axis=1)[:, -closest:].mean(axis=1)
+    pairs = {"first": first, "second": second, "score": score, "weight": weight}
+    return pairs | {"asked": first[starts], "offset": offset}

@@ -1,0 +1,26 @@
+"""Stored groups as the mathematics takes them.
+
+Stored arrays are read-only, and Numba would compile each kernel again for those, hence the copies.
+"""
+
+import numpy as np
+
+from reid_core.observations import Array, Arrays
+from reid_core.similarity.calibration import Calibration
+from reid_core.similarity.transit import Routes, Sightings
+
+
+def sightings(rows: Arrays) -> Sightings:
+    return Sightings(*(np.array(rows[name]) for name in Sightings._fields))
+
+
+def routes(learned: Arrays) -> Routes:
+    return Routes(*(np.array(learned[name]) for name in Routes._fields))
+
+
+def curve(stored: Arrays) -> Calibration:
+    return Calibration(*stored["curve"].tolist())
+
+
+def joined(parts: list[Arrays], name: str) -> Array:
+    return np.concatenate([part[name] for part in parts])
