@@ -100,14 +100,25 @@ def supplied_tracks(data, folder):
 
 
 def pets(data, folder, *options):
-    """Scored by the ``trackers`` package, on the exported MOTChallenge file."""
+    """Scored by the ``trackers`` package, on the exported MOTChallenge file.
+
+    The ground truth gives people a new id each time they come back into view, so recognising them
+    counts as an error. "By visit" renumbers an identity after two seconds out of view, as it does.
+    """
     store = Path(tempfile.mkdtemp(dir=folder)) / "store"
     site = run(data, store, data / "pets09/view1.mp4", *options)
     reidnet("export", store, "--what", "mot", "--output", store.parent / "mot")
-    result = evaluate_mot_sequence(
-        data / "pets09/gt.txt", store.parent / "mot/view1.txt", ["CLEAR", "HOTA", "Identity"]
+    truth, ours, visits = (
+        data / "pets09/gt.txt",
+        store.parent / "mot/view1.txt",
+        folder / "visits.txt",
     )
-    scores = {"idf1": result.Identity.IDF1, "hota": result.HOTA.HOTA, "mota": result.CLEAR.MOTA}
+    lines = pd.read_csv(ours, header=None).sort_values([1, 0])
+    lines[1] = ((lines[1].diff() != 0) | (lines[0].diff() > 2 * 7)).cumsum()
+    lines.to_csv(visits, header=False, index=False)
+    result = evaluate_mot_sequence(truth, ours, ["CLEAR", "Identity"])
+    by_visit = evaluate_mot_sequence(truth, visits, ["Identity"]).Identity.IDF1
+    scores = {"idf1": result.Identity.IDF1, "idf1 by visit": by_visit, "mota": result.CLEAR.MOTA}
     counts = {"tracklets": len(site.rows), "identities": site.rows["identity"].nunique()}
     return {name: 100 * float(value) for name, value in scores.items()} | counts
 

@@ -1,6 +1,5 @@
 """Times as users give them, turned into seconds."""
 
-import warnings
 from datetime import datetime
 
 import numpy as np
@@ -71,14 +70,13 @@ def _year_first(text: pd.Series, name: str) -> pd.Series:
 
 def _parse(text: pd.Series, zoned: bool, name: str) -> pd.Series:
     stamps = pd.Series(pd.NaT, index=text.index, dtype="M8[us]")
-    with warnings.catch_warnings(action="ignore"):
-        # A value without a whole date would be completed from today's.
-        whole = text[text.str.contains(_WHOLE_DATE)]
-        try:
-            read = pd.to_datetime(whole, format="ISO8601", utc=zoned)
-            stamps[whole.index] = read.dt.tz_convert(None) if zoned else read
-        except ValueError:
-            stamps[whole.index] = pd.DatetimeIndex([_parse_one(value, zoned) for value in whole])
+    # A value without a whole date would be completed from today's.
+    whole = text[text.str.contains(_WHOLE_DATE)]
+    try:
+        read = pd.to_datetime(whole, format="ISO8601", utc=zoned)
+        stamps[whole.index] = read.dt.tz_convert(None) if zoned else read
+    except ValueError:
+        stamps[whole.index] = pd.DatetimeIndex([_parse_one(value, zoned) for value in whole])
     if (unread := stamps.isna()).any():
         raise InputError(
             f"'{name}' holds {text[unread].iloc[0][:60]!r}, which is not a date and time that can "

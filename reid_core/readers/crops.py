@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -43,13 +43,19 @@ def in_datasets(images: Mapping[str, File], settings: Settings) -> tuple[list[So
     """The batches of the data sets among images by URL, and the folders that those sets fill."""
     catalogue = datasets.catalogue(images)
     sources = []
-    for (root, part), batch in _batches(catalogue).items():
-        paths = [path for crops in batch for path in _spread(crops.paths, settings.footage.crops)]
-        name = f"{posixpath.basename(root[:-1])}/{part}"
+    for root, batches in _batches(catalogue).items():
+        name = posixpath.basename(root[:-1])
         with naming(name):
-            context = _context(settings) | _queries(batch, lambda path, r=root: _beside(r, path))  # type: ignore[misc]
-        files = tuple(images[path] for path in paths)
-        sources.append(Source(name, root[:-1], "dataset", files, part, context, embedded=True))
+            contexts = _contexts(batches, settings, partial(_beside, root))
+        for part, batch in batches.items():
+            chosen = (_spread(crops.paths, settings.footage.crops) for crops in batch)
+            files = tuple(images[path] for paths in chosen for path in paths)
+            place = {"name": f"{name}/{part}", "url": root[:-1], "part": part}
+            sources.append(
+                Source(
+                    **place, reader="dataset", files=files, context=contexts[part], embedded=True
+                )
+            )
     return sources, {crops.root for crops in catalogue}
 
 
@@ -60,17 +66,19 @@ def in_zip(name: str, file: File, settings: Settings) -> list[Source]:
         raise InputError(
             "It holds no published data set and no CAMERA/TRACKLET/*.jpg folders. Unpack it."
         )
-    sources = []
-    for part, batch in batches.items():
 
-        def read_info(path: str, root: str = batch[0].root[1:]) -> bytes | None:
-            if root + path in archive.NameToInfo:
-                return _member(archive, root + path)
-            return _beside(posixpath.dirname(file.url) + "/", path)
+    def read_info(path: str) -> bytes | None:
+        inside = next(
+            (each for each in archive.NameToInfo if f"/{each}".endswith(f"/{path}")), None
+        )
+        return (
+            _member(archive, inside) if inside else _beside(posixpath.dirname(file.url) + "/", path)
+        )
 
-        context = _context(settings) | _queries(batch, read_info)
-        sources.append(Source(f"{name}/{part}", file.url, "zip", (file,), part, context, True))
-    return sources
+    return [
+        Source(f"{name}/{part}", file.url, "zip", (file,), part, context, embedded=True)
+        for part, context in _contexts(batches, settings, read_info).items()
+    ]
 
 
 def read(source: Source, settings: Settings, threads: int) -> Tracklets:
@@ -143,18 +151,25 @@ def _by_folder(paths: Iterable[str]) -> list[Crops]:
     ]
 
 
-def _batches(catalogue: Iterable[Crops]) -> dict[tuple[str, str], list[Crops]]:
-    batches = defaultdict(list)
+def _batches(catalogue: Iterable[Crops]) -> dict[str, dict[str, list[Crops]]]:
+    """Tracklets by root and batch, less the junk."""
+    roots: dict[str, dict[str, list[Crops]]] = defaultdict(dict)
     for crops in catalogue:
         if crops.label != "-1":
-            batches[crops.root, crops.batch].append(crops)
-    return batches
+            roots[crops.root].setdefault(crops.batch, []).append(crops)
+    return roots
 
 
-def _queries(batch: Sequence[Crops], read_info: Callable[[str], bytes | None]) -> dict[str, Any]:
-    if not datasets.is_mars_test(batch[0]):
-        return {}
-    return {"queries": sorted(datasets.mars_queries(batch, read_info))}
+def _contexts(
+    batches: Mapping[str, list[Crops]], settings: Settings, read_info: Callable[[str], bytes | None]
+) -> dict[str, dict[str, Any]]:
+    """Each batch's context, which names the tracklets that MARS also uses as queries."""
+    queries = datasets.mars_queries([c for batch in batches.values() for c in batch], read_info)
+    return {
+        part: _context(settings)
+        | {"queries": [c.tracklet for c in batch if c.split == "gallery" and c.tracklet in queries]}
+        for part, batch in batches.items()
+    }
 
 
 def _beside(root: str, path: str) -> bytes | None:
@@ -177,9 +192,12 @@ def _open_zip(file: File) -> tuple[zipfile.ZipFile, dict[str, list[Crops]]]:
         for crops in _by_folder(paths):
             camera = crops.camera.partition("/")[2] or crops.camera
             catalogue.append(replace(crops, camera=camera))
-    several = len({crops.root for crops in catalogue}) > 1
-    batches = _batches(catalogue).items()
-    return archive, {(root[1:] if several else "") + part: it for (root, part), it in batches}
+    roots = _batches(catalogue)
+    return archive, {
+        (root[1:] if len(roots) > 1 else "") + part: batch
+        for root, batches in roots.items()
+        for part, batch in batches.items()
+    }
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

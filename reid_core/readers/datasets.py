@@ -69,15 +69,14 @@ def catalogue(paths: Iterable[str]) -> list[Crops]:
     return list(found.values())
 
 
-def is_mars_test(crops: Crops) -> bool:
-    return crops.batch.startswith("bbox_test")
-
-
-def mars_queries(test: Sequence[Crops], read_info: Callable[[str], bytes | None]) -> set[str]:
+def mars_queries(tracklets: Sequence[Crops], read_info: Callable[[str], bytes | None]) -> set[str]:
     """The test tracklets that the official tables name as queries; they stay in the gallery too.
 
     The table lists each person's tracklets in each camera in the order of their names.
     """
+    test = [crops for crops in tracklets if crops.batch.startswith("bbox_test")]
+    if not test:
+        return set()
     from scipy.io import loadmat
 
     tables = []

@@ -1,5 +1,6 @@
 """Recognise what the inputs hold."""
 
+import os
 import posixpath
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -70,7 +71,7 @@ def _list(location: str) -> _Input:
     if not (file := find_file(url)):
         return _Input(url, list_folder(url), is_folder=True)
     # A link goes by its own name and folder, as it does in a listing, and not by its target's.
-    folder, name = posixpath.split(location.replace("\\", "/") if url[0] != "/" else location)
+    folder, name = os.path.split(location)
     root = absolute(folder or ".")
     file = find_file(f"{root}/{name}") or file
     return _Input(root, {} if is_stray(name) else {name: file}, is_folder=False)

@@ -68,21 +68,24 @@ def _fit(source: str, given: str) -> int:
     return max((rank for rank, name in enumerate(spellings, 1) if name == given), default=0)
 
 
+def _loose(names: pd.Series) -> pd.Series:
+    plain = names.str.normalize("NFKC").str.lower().str.replace(r"[ .,']", "", regex=True)
+    return plain.str.lstrip("0")
+
+
 def _refuse_near_misses(rows: pd.DataFrame, labels: pd.DataFrame) -> None:
     """A spreadsheet turns 01 into 1, after which the label would silently match nothing."""
 
     def unmatched(these: pd.DataFrame, those: pd.DataFrame) -> pd.DataFrame:
         pairs = these[_TRACK].merge(those[_TRACK].drop_duplicates(), how="left", indicator=True)
         alone = pairs[pairs["_merge"] == "left_only"]
-        loose = {f"loose_{name}": alone[name].str.lower().str.lstrip("0") for name in _TRACK}
+        loose = {f"loose_{name}": _loose(alone[name]) for name in _TRACK}
         return alone[_TRACK].assign(**loose)
 
-    ours = unmatched(rows, labels)
-    # Where the file also uses our spelling of a camera, the other one is another camera.
-    theirs = unmatched(labels, rows)
-    near = theirs.merge(ours, on=["loose_camera", "loose_tracklet"], suffixes=("", "_ours"))
-    distinct = near["camera_ours"].isin(labels["camera"]) | near["camera"].isin(rows["camera"])
-    near = near[(near["camera"] == near["camera_ours"]) | ~distinct]
+    loose = ["loose_camera", "loose_tracklet"]
+    near = unmatched(labels, rows).merge(unmatched(rows, labels), on=loose, suffixes=("", "_ours"))
+    # A site may have both a camera 01 and a camera 1.
+    near = near[(near["camera"] == near["camera_ours"]) | ~near["camera"].isin(rows["camera"])]
     if len(near):
         row = near.iloc[0]
         raise InputError(

@@ -16,6 +16,10 @@ _SEPARATORS = ",;\t|"
 _TITLE_LINES = 30
 _SYNONYMS = {
     "cam": "camera",
+    "cameras": "camera",
+    "labels": "label",
+    "starttime": "start",
+    "endtime": "end",
     "track": "tracklet",
     "feature": "features",
     "embedding": "features",
@@ -25,6 +29,7 @@ _SYNONYMS = {
     "filepath": "path",
 }
 _UNKNOWN = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "?"}
+_TOTALS = {"total", "totals", "grand total", "sum"}
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[.,]\d{3})+"
 
 
@@ -35,8 +40,19 @@ def column_name(heading: str) -> str:
     ['camera', 'tracklet', 'start', 'f12']
     """
     name = re.sub(r"[\W_]+", "", heading.lower())
-    name = re.sub(r"(?<=.{3})(id|name|time)$", "", name)
+    name = re.sub(r"(?<=.{3})(id|name)$", "", name)
     return _SYNONYMS.get(name, name)
+
+
+def column_names(headings: Sequence[str]) -> list[str]:
+    """The usual names of a header. Beside a ``camera``, a ``camera_name`` gets none."""
+    names = [column_name(heading) for heading in headings]
+    typed = [heading.strip().lower() for heading in headings]
+    exact = set(typed)
+    names = ["" if n != t and n in exact else n for n, t in zip(names, typed, strict=True)]
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        raise InputError(f"Two columns stand for '{repeated[0]}'. Remove or rename one.")
+    return names
 
 
 def read_rows(stream: IO[bytes], needed: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
@@ -54,9 +70,7 @@ def read_rows(stream: IO[bytes], needed: Sequence[str]) -> Iterator[tuple[int, l
             chain(top[above:], lines), delimiter=separator, skipinitialspace=True, strict=True
         )
         headings = next(reader)
-        names = [column_name(heading) for heading in headings]
-        if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-            raise InputError(f"Two columns are called '{repeated[0]}'. Remove or rename one.")
+        names = column_names(headings)
         yield above + 1, names
         for cells in reader:
             line = above + reader.line_num
@@ -67,6 +81,8 @@ def read_rows(stream: IO[bytes], needed: Sequence[str]) -> Iterator[tuple[int, l
                     f"Line {line} has {len(cells)} values, but the header has {len(names)}. "
                     f"Put quotes around any value that holds a {separator!r}."
                 )
+            if cells[0].strip().lower() in _TOTALS:
+                raise InputError(f"Line {line} looks like a row of totals. Remove it.")
             yield line, (cells + [""] * (len(names) - len(cells)))[: len(names)]
     except UnicodeDecodeError:
         raise InputError("It is not UTF-8 text. Save it with the encoding 'CSV UTF-8'.") from None
@@ -82,7 +98,7 @@ def read_sheet(data: bytes, needed: Sequence[str]) -> pd.DataFrame:
 
 
 def to_frame(rows: Iterable[tuple[int, list[str]]], names: Sequence[str]) -> pd.DataFrame:
-    cells = {line: [cell.strip() for cell in row] for line, row in rows}
+    cells = {line: [" ".join(cell.split()) for cell in row] for line, row in rows}
     frame = pd.DataFrame(list(cells.values()), list(cells), list(names), dtype="str")
     return frame.loc[:, frame.columns != ""]
 
@@ -100,6 +116,11 @@ def known(column: pd.Series) -> pd.Series:
 
 def ids(column: pd.Series) -> pd.Series:
     """Names, less the ".0" that a column of whole numbers gains from one missing value."""
+    if (rounded := column.str.fullmatch(r"\d[.,]\d+[eE]\+\d+")).any():
+        raise InputError(
+            f"Line {rounded.idxmax()} has the {column.name} {column[rounded].iloc[0]}, which a "
+            "spreadsheet may have rounded. Save that column as text."
+        )
     return column.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
 
 

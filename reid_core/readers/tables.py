@@ -76,8 +76,8 @@ def _required_feature_names(names: Sequence[str]) -> list[str]:
 def _npz(stream: IO[bytes]) -> Columns:
     columns: Columns = {}
     with zipfile.ZipFile(stream) as archive:
-        members = {sheets.column_name(m.filename.removesuffix(".npy")): m for m in archive.filelist}
-        for name, member in members.items():
+        names = sheets.column_names([name.removesuffix(".npy") for name in archive.namelist()])
+        for name, member in zip(names, archive.filelist, strict=True):
             columns[name] = None
             if name not in ("features", "thumbnail", *COLUMNS):
                 continue
@@ -103,7 +103,8 @@ def _parquet(stream: IO[bytes]) -> Columns:
     from pyarrow import parquet
 
     file = parquet.ParquetFile(stream)
-    headings = {sheets.column_name(heading): heading for heading in file.schema_arrow.names}
+    typed = file.schema_arrow.names
+    headings = dict(zip(sheets.column_names(typed), typed, strict=True))
     wanted = [headings[name] for name in _required_feature_names(list(headings))]
     groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
     values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
@@ -168,7 +169,22 @@ def _csv(stream: IO[bytes]) -> Columns:
             columns[name] = sheets.times(column, decimal_comma=comma)
         else:
             columns[name] = sheets.ids(column if name == "camera" else sheets.known(column))
+    if "start" in columns:
+        _refuse_day_counts(columns["start"])
     return columns
+
+
+def _refuse_day_counts(starts: pd.Series) -> None:
+    """A spreadsheet may save 31 January 2024, 09:00:05 as 45322.37505787."""
+    starts = starts[starts != ""]
+    if starts.str.fullmatch(r"[45]\d{4}(\.\d+)?").all() and starts.str.len().max() > 11:
+        days = starts.astype(float)
+        if days.max() - days.min() < 100:
+            raise InputError(
+                f"Line {starts.index[0]} has the start {starts.iloc[0]}, which may be a "
+                "spreadsheet's count of days. Write times as 2024-01-31 09:00:00, or round seconds "
+                "to three decimals."
+            )
 
 
 def _number(text: str, line: int) -> float:

@@ -14,10 +14,17 @@ def _anchored(location: str) -> str:
     return str(path.absolute()) if location != "lomo" and location and path.exists() else location
 
 
+def _has_area(region: tuple[float, ...]) -> tuple[float, ...]:
+    if region[0] >= region[2] or region[1] >= region[3]:
+        raise ValueError("must be left, top, right, bottom, with left < right and top < bottom")
+    return region
+
+
 Location = Annotated[str, AfterValidator(_anchored)]
 Pixels = Annotated[int, Field(ge=32, le=4096)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Region = Annotated[tuple[Share, Share, Share, Share], AfterValidator(_has_area)]
 
 
 class EmbedderSettings(Section):
@@ -70,7 +77,7 @@ class FootageSettings(Section):
     drop_still: bool | None = Field(
         None, description="Leave out what never moves. Unset: for all but supplied tracks."
     )
-    ignore: dict[str, list[tuple[Share, Share, Share, Share]]] = Field(
+    ignore: dict[str, list[Region]] = Field(
         default_factory=dict,
         description="Per camera, regions to ignore: left, top, right, bottom as shares of a frame.",
     )

@@ -1,6 +1,7 @@
 """Mend what trackers get wrong: tracks that jump between people, and those that never move."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
@@ -42,7 +43,7 @@ class Yardstick:
         pairs = self._count**2 - self._own_pairs
         far = 1 - (self._total @ self._total - self._own_products) / pairs if pairs else 3 * near
         # The other tracks may all be this same person.
-        return float(near + share * (max(far, 1.5 * near, near + 0.02) - near))
+        return float(near + share * (max(far, 1.5 * near, near + 0.05) - near))
 
 
 def risks(times: NDArray[Any], boxes: Boxes, covered: NDArray[Any]) -> NDArray[Any]:
@@ -70,9 +71,9 @@ def find_cuts(
     places = [a + 1 + int(risk[a + 1 : b + 1].argmax()) for a, b in pairwise(sampled)]
     risky = risk[places] > _RISKY
 
+    @cache
     def change(first: int, at: int, stop: int) -> float:
-        before, after = vectors[max(first, at - _SIDE) : at], vectors[at : min(stop, at + _SIDE)]
-        distances = 1 - before @ after.T
+        distances = 1 - vectors[first:at] @ vectors[at:stop].T
         if risky[at - 1]:
             return float(distances.mean())
         return float(distances.min()) if min(distances.shape) > 1 else 0.0
@@ -80,7 +81,10 @@ def find_cuts(
     cuts, spans = [], [(0, len(vectors))]
     while spans:
         first, stop = spans.pop()
-        changes = [change(first, at, stop) for at in range(first + 1, stop)]
+        changes = [
+            change(max(first, at - _SIDE), at, min(stop, at + _SIDE))
+            for at in range(first + 1, stop)
+        ]
         if max(changes, default=0) > yardstick.at(_CUT):
             at = first + 1 + int(np.argmax(changes))
             cuts.append(places[at - 1])

@@ -55,6 +55,7 @@ def test_every_format_gives_the_same_table(tmp_path, kit):
         "\ufeff" + CSV.replace("\n", "\r\n"),
         CSV.replace(",", ";").replace(".", ","),
         CSV.replace(",", "\t"),
+        CSV.replace("f2\n", "f2,camera_name\n"),
         CSV.replace(",", " , "),
         "sep=,\nMy export, January\n\n" + CSV.replace("\n", ",,\n,,,\n\n"),
         CSV.replace("camera,tracklet,start,label", "Camera ID,Track,Start Time,LABEL"),
@@ -78,6 +79,7 @@ def test_csv_as_people_save_it(tmp_path, kit, text):
         (CSV.replace("2.25", '"2,250"').encode(), "thousands or decimals"),
         (CSV.replace("camera", "place").encode(), "names camera"),
         (CSV.replace("label", "Camera").encode(), "Two columns"),
+        (b"camera,start,f0,f1\n1,45322.37505787,1,2", "count of days"),
         (CSV.replace("NA,", ",").encode(), "Line 4 has no camera"),
     ],
 )

@@ -43,6 +43,8 @@ def test_source_tells_repeated_ids_apart(labelled):
         ("camera,track,label\n01,1,Ann", "a/mon.mp4 and a/tue.mp4"),
         ("camera,track,label\n2,1,Ann\n2,1,Bob", "Line 3 .* second label"),
         ("camera,track,label\n1,1,Ann", "leading zeros"),
+        ("camera,track,label\n2,1.2E+11,Ann", "may have rounded"),
+        ("camera,track,label\n2,1,Ann\nTotal,1,", "Line 3 .* totals"),
         ("camera,track,label\n2,,Ann", "Line 2 has no track"),
         ("camera,track\n2,1", "header that names"),
     ],

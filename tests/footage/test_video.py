@@ -1,4 +1,7 @@
+import io
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 
 import numpy as np
 import pytest
@@ -6,9 +9,13 @@ from onnx.helper import make_node
 
 from reid_core.errors import InputError
 from reid_core.readers.discovery import find_sources
+from reid_core.readers.faults import FetchError
 from reid_core.readers.mot import read_tracks
 from reid_core.readers.reading import read
 from reid_core.settings import Settings
+from reid_core.vision.boxes import areas, intersections
+from reid_core.vision.decoding import decode
+from reid_core.vision.tracking import follow
 
 
 def walker(n):
@@ -166,3 +173,54 @@ def test_memory_does_not_grow_with_the_video(tmp_path, kit, blobs, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.25 * peaks[1]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv"])
+@pytest.mark.parametrize("good_reads", [1, 4, 12])
+def test_an_outage_is_no_fault_of_the_video(tmp_path, kit, name, good_reads):
+    class Failing(io.BytesIO):
+        reads = 0
+
+        def read(self, size):
+            self.reads += 1
+            if self.reads > good_reads:
+                raise FetchError("outage")
+            return super().read(min(size, 512))
+
+    with pytest.raises(FetchError):
+        list(decode(Failing(kit.film(tmp_path / name, walker).read_bytes())))
+
+
+def test_a_playlist_opens_no_other_file(tmp_path, kit, blobs):
+    kit.film(tmp_path / "other.ts", walker)
+    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.ts\n")
+    with pytest.raises(InputError, match="cannot be read as a video"):
+        kit.read(tmp_path / "a.mp4")
+
+
+def test_a_passage_is_joined_across_an_occlusion(tmp_path, kit, blobs):
+    def scene(n):
+        red = [] if 30 < n < 62 else [("red", 10 + 2 * n, 10)]
+        return [*red, ("yellow", 280 - 2 * n, 90)]
+
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", scene, frames=101))
+    assert [len(boxes) for boxes in table.boxes] == [101, 101]
+
+
+@pytest.mark.parametrize("rate", [1, 2])
+def test_walkers_are_followed_in_slow_recordings(tmp_path, kit, blobs, rate):
+    path = kit.film(tmp_path / "a.mp4", lambda n: [("red", 5 + 48 * n / rate, 40)], 6 * rate, rate)
+    [table] = kit.read(path)
+    assert [len(boxes) for boxes in table.boxes] == [6 * rate]
+
+
+def test_the_real_models_find_the_labelled_people(data, real_models):
+    settings = Settings(**real_models)
+    truth = read_tracks((data / "pets09/gt.txt").read_bytes())
+    with open(data / "pets09/view1.mp4", "rb") as stream, ThreadPoolExecutor(1) as pool:
+        steps = list(follow(islice(decode(stream), 20), settings.detector, [], pool, 2))
+    for step in steps[:10]:
+        people = truth[truth[:, 0] == step.frame.number, 2:]
+        people[:, 2:] += people[:, :2]
+        shared = intersections(people, step.boxes[step.ids >= 0]).max(axis=1)
+        assert (shared > 0.6 * areas(people)).all()
