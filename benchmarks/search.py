@@ -24,7 +24,7 @@ from reid_core.retrieval.search import Gallery
 from reid_core.runner import Threads
 from reid_core.runs.request import Request
 from reid_core.runs.update import update
-from reid_core.searching import LIKELY
+from reid_core.searching import LIKELY, Searcher
 from reid_core.store.snapshot import Snapshot
 
 QUERIES, TOP = 1000, 10
@@ -78,7 +78,7 @@ def recall(store):
     faiss, site = peers.faiss(), Snapshot(store)
     rows, points = asked(site), site.scorer.points(site.observations(site.rows))
     exact = faiss.knn(points.vectors[rows], points.vectors, TOP, faiss.METRIC_INNER_PRODUCT)[1]
-    shortlists = Index(points.vectors).nearest(points.vectors[rows], 64)
+    shortlists = Index(points.vectors).nearest(points.vectors[rows], 160)
     keys, everyone = "t" + site.rows["key"].astype("str"), np.arange(len(site.rows))
     found = open_store(store).search(keys[rows[:200]], top=TOP).groupby("query")["key"]
     kept = []
@@ -115,14 +115,14 @@ def open_set(site):
     A tenth of the people at a time leave the gallery. The others count as found if the best match
     is right and likely; and again, for a query each, without their rows from the query's camera.
     """
-    rows, seen = site.rows, site.observations(site.rows)
+    rows, seen, bar = site.rows, site.observations(site.rows), Searcher(site).bar
     label = rows["label"].factorize()[0]
     queries = np.flatnonzero(rows["split"] == "query")
     gallery = rows[rows["split"] == "gallery"].sort_values("start").index.to_numpy()
 
     def best(asking, among):
         found = Gallery(site.scorer, [seen[among]]).search(seen[asking], TOP)
-        likely = found.probability >= LIKELY
+        likely = found.probability(bar) >= LIKELY
         return likely.any(axis=1), likely[:, 0] & (label[among[found.row[:, 0]]] == label[asking])
 
     people, alarms = np.unique(label[queries]), []

@@ -1,7 +1,7 @@
 """Searching one version of a store, by tracklet, image or features."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from reid_core.errors import InputError
 from reid_core.exports.periods import readable
-from reid_core.exports.tables import for_users, optional, tracklet_text
+from reid_core.exports.tables import for_users, optional
 from reid_core.methods.site import observe
 from reid_core.observations import Array, Observations
 from reid_core.retrieval.search import Calibrated, Found, Gallery, PlainGallery
@@ -62,6 +63,8 @@ class Searcher:
             else:
                 found = gallery.search_own(self._places[rows[asked]], top)
             tables.append(self._table(asked, members, found))
+        if len(tables) == 1:
+            return tables[0]
         return pd.concat(tables).sort_values(["query", "rank"], ignore_index=True)
 
     def by_features(self, features: ArrayLike, camera: Any, at: Any, top: int) -> pd.DataFrame:
@@ -82,7 +85,7 @@ class Searcher:
 
     def embed(self, image: str | Path) -> Array:
         """The features of a picture of one person, by the store's own embedder."""
-        if not self.site.manifest.embedder:
+        if not (stored := self.site.manifest.embedder):
             raise InputError(
                 "This store holds ready-made features, so it cannot embed an image. Search with "
                 "--tracklet, or embed the image yourself and use the Python API."
@@ -91,27 +94,43 @@ class Searcher:
 
         settings = self.site.settings
         features = embed_image(image, settings)
-        if Embedder(settings.embedder).record != self.site.manifest.embedder:
+        if Embedder(settings.embedder).record | {"dimensions": len(features)} != stored:
             raise InputError(
                 f"{settings.embedder.model} is no longer the model that made this store's "
                 "features. Put the original back."
             )
         return features
 
+    @cached_property
+    def bar(self) -> float:
+        """The `Gallery.bar` of the busiest horizon: past one, a person has another identity."""
+        rows = self.site.rows[["identity", "moment"]].take(self._order)
+        rows = rows[rows["identity"] >= 0]
+        if rows.empty or not isinstance(scorer := self.site.scorer, Calibrated):
+            return 0.0
+        period = (rows["moment"] - rows["moment"].min()) // (
+            3600 * self.site.settings.horizon_hours
+        )
+        rows = rows[period == period.mode().max()]
+        gallery = Gallery(scorer, self._in_parts(rows.index.to_numpy()))
+        return gallery.bar(rows["identity"].to_numpy())
+
     def describe(self, rows: Array) -> pd.DataFrame:
-        table = for_users(self.site, self.site.rows.take(rows))[DESCRIBED]
-        return table.assign(identity=optional(table["identity"]))
+        return self._described.take(rows)
 
     def _table(self, asked: Array, members: Array, found: Found) -> pd.DataFrame:
         query, rank = np.nonzero(found.row >= 0)
-        probability = found.probability[query, rank].astype(np.float64).round(4)
-        return self.describe(members[found.row[query, rank]]).assign(
-            query=asked[query],
-            rank=rank + 1,
-            distance=found.distance[query, rank].astype(np.float64).round(4),
-            probability=probability,
-            likely=pd.arrays.BooleanArray(probability >= LIKELY, np.isnan(probability)),
-        )[["query", "rank", *DESCRIBED, "distance", "probability", "likely"]]
+        probability = found.probability(self.bar)[query, rank].astype(np.float64).round(4)
+        matches = self.describe(members[found.row[query, rank]])
+        columns = {
+            "query": asked[query],
+            "rank": rank + 1,
+            **{name: column.array for name, column in matches.items()},
+            "distance": found.distance[query, rank].astype(np.float64).round(4),
+            "probability": probability,
+            "likely": pd.arrays.BooleanArray(probability >= LIKELY, np.isnan(probability)),
+        }
+        return pd.DataFrame(columns, copy=False)
 
     def _where(self, camera: Any, at: Any, count: int) -> tuple[Array, Array]:
         """Each query's camera and seconds, from one value for all or one for each."""
@@ -133,7 +152,9 @@ class Searcher:
 
     def _only(self, name: str, keyed: int, camera: str, seconds: float) -> int:
         rows = self.site.rows
-        rows = rows.iloc[[keyed] if keyed >= 0 else np.flatnonzero(self._ids == name)]
+        rows = rows.iloc[
+            [keyed] if keyed >= 0 else np.flatnonzero(self._described["tracklet"] == name)
+        ]
         if rows.empty:
             raise InputError(
                 f"This store has no tracklet {name}. Give a key such as t{self._keys[0]}, or your "
@@ -165,13 +186,15 @@ class Searcher:
                 members = members[(self.site.rows["split"] == "gallery").to_numpy()[members]]
             gallery: Gallery | PlainGallery
             if isinstance(scorer, Calibrated):
-                width = self.site.features(self.site.rows[:0]).shape[1]
-                parts = np.array_split(members, -(-len(members) * width // _VALUES))
-                gallery = Gallery(scorer, map(self._observations, parts))
+                gallery = Gallery(scorer, self._in_parts(members))
             else:
                 gallery = PlainGallery(scorer.distances, self._observations(members))
             self._galleries[split] = members, gallery
         return self._galleries[split]
+
+    def _in_parts(self, rows: Array) -> Iterator[Observations]:
+        width = self.site.features(self.site.rows[:0]).shape[1]
+        return map(self._observations, np.array_split(rows, -(-len(rows) * width // _VALUES)))
 
     def _observations(self, rows: Array) -> Observations:
         """With cameras and clocks numbered across the whole store."""
@@ -196,8 +219,10 @@ class Searcher:
         return pd.Index(self.site.rows["key"])
 
     @cached_property
-    def _ids(self) -> pd.Series:
-        return tracklet_text(self.site.rows)
+    def _described(self) -> pd.DataFrame:
+        table = for_users(self.site, self.site.rows)[DESCRIBED]
+        table = pa.Table.from_pandas(table.assign(identity=optional(table["identity"])))
+        return table.combine_chunks().to_pandas()  # Else each `take` would join the days anew.
 
     @cached_property
     def _has_gallery(self) -> bool:

@@ -18,8 +18,6 @@ _VALUES = 2**26
 
 def write_features(site: Snapshot, rows: pd.DataFrame, file: BinaryIO, suffix: str) -> None:
     """Write the identities table with ``pseudo_label`` and the features, a block at a time."""
-    # In the order in which they are stored, each part is read once.
-    rows = rows.sort_values(["part", "offset"])
     table = for_users(site, rows)[IDENTITIES]
     table["pseudo_label"] = pd.factorize(table["identity"], sort=True)[0]
     width = site.features(rows[:0]).shape[1]

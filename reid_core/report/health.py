@@ -10,8 +10,8 @@ from reid_core.observations import Array, Observations
 from reid_core.retrieval.blocks import map_blocks
 from reid_core.store.snapshot import Snapshot
 
-SAMPLE = 20_000
-_TRIPLETS = 2_400
+SAMPLE = 10_000
+_TRIPLETS = 1_500
 _ENOUGH = 10
 
 
@@ -45,7 +45,7 @@ def closure(seen: Observations, identity: pd.Series, scorer: Scorer) -> pd.Serie
     A tracklet's nearest in another camera is b, and its nearest in a third is c. The triplet
     closes if b's own nearest in that third camera has c's identity.
     """
-    each = max(_TRIPLETS // len(seen.cameras), _ENOUGH)
+    each = max(_TRIPLETS // len(seen.cameras), 2 * _ENOUGH)
     shuffled = pd.Series(seen.camera).sample(frac=1, random_state=0)
     a = shuffled.groupby(shuffled).head(each).index.to_numpy()
     measure = partial(scorer.distances, gallery=seen)

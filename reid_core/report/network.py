@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
+from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import shortest_path
 
 from reid_core.exports.tables import moves
@@ -12,7 +13,8 @@ from reid_core.observations import Array
 
 CAMERAS = 120
 ROUTES = 10
-WIDTH, HEIGHT = 640, 440
+FEW = 12
+_SMALL, _LARGE = np.array([640, 440]), np.array([1120, 640])
 _MARGIN = np.array([64, 30])
 _LINKS_EACH = 4
 
@@ -29,19 +31,25 @@ def network(steps: pd.DataFrame) -> dict[str, Any]:
     sizes = steps["camera"].value_counts().sort_index()
     drawn = sizes.nlargest(CAMERAS).sort_index()
     edges = _main_edges(routes, drawn.index)
-    places = _layout(len(drawn), edges["a"].to_numpy(), edges["b"].to_numpy())
+    shares = _layout(len(drawn), edges["a"].to_numpy(), edges["b"].to_numpy())
+    few = len(drawn) <= FEW
+    size = _SMALL if few else _LARGE
+    places = (_MARGIN + (shares if few else _on_grid(shares)) * (size - 2 * _MARGIN)).round(1)
     start, end = places[edges["a"]], places[edges["b"]]
     edges[["x1", "y1", "x2", "y2"]] = np.hstack([start, end])
     edges["angle"] = np.degrees(np.arctan2(*(end - start).T[::-1])).round()
     edges["weight"] = np.sqrt(edges["total"] / edges["total"].max()).round(2)
-    edges[["x", "y"]] = _label_places(start, end, places)
+    edges[["x", "y"]] = (
+        _label_places(start, end, places) if few else (0.6 * start + 0.4 * end).round()
+    )
     return {
         "timed": timed,
         "nodes": list(zip(drawn.index, drawn, *places.T, strict=True)),
         "edges": edges.to_dict("records"),
         "routes": routes[:ROUTES].to_dict("records"),
         "all_routes": len(routes),
-        "size": (WIDTH, HEIGHT),
+        "size": size,
+        "few": few,
     }
 
 
@@ -72,7 +80,7 @@ def _main_edges(routes: pd.DataFrame, cameras: pd.Index) -> pd.DataFrame:
 
 
 def _layout(count: int, a: Array, b: Array) -> Array:
-    """Places whose distances follow the hops between cameras, by stress majorisation."""
+    """Places in the unit square, as far apart as their hops, by stress majorisation."""
     graph = sparse.csr_array((np.ones(len(a)), (a, b)), (count, count))
     hops = shortest_path(graph, directed=False)
     hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
@@ -90,8 +98,15 @@ def _layout(count: int, a: Array, b: Array) -> Array:
     places = min(map(settle, starts), key=lambda found: found[0])[1]
     places = places @ np.linalg.svd(places)[2].T  # The long way lies across the page.
     extent = np.ptp(places, axis=0)
-    shares = np.where(extent > 0.1, (places - places.min(axis=0)) / np.maximum(extent, 0.1), 0.5)
-    return np.asarray((_MARGIN + shares * ([WIDTH, HEIGHT] - 2 * _MARGIN)).round(1))
+    return np.where(extent > 0.1, (places - places.min(axis=0)) / np.maximum(extent, 0.1), 0.5)
+
+
+def _on_grid(places: Array) -> Array:
+    """The nearest places on a staggered grid, so that no name covers another."""
+    row, column = np.divmod(np.arange(11 * 15), 11)
+    cells = np.column_stack([(column + row % 2 / 2) / 10.5, row / 14])
+    costs = np.square(places[:, None] - cells).sum(axis=2)
+    return np.asarray(cells[linear_sum_assignment(costs)[1]])
 
 
 def _label_places(start: Array, end: Array, nodes: Array) -> Array:

@@ -1,5 +1,8 @@
 """The rows with the largest inner products, by one pass over all of them."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
 import numpy as np
 from numba import njit
 
@@ -8,8 +11,9 @@ from reid_core.retrieval import bytewise
 from reid_core.retrieval.blocks import blocks, map_blocks
 from reid_core.retrieval.bytewise import QUERIES, ROWS, tile
 
+T = TypeVar("T")
 _CHUNK = 1024
-_BATCH = 84 * QUERIES
+_BATCH = 42 * QUERIES
 _LOWEST = np.iinfo(np.int32).min
 
 
@@ -44,7 +48,7 @@ class Index:
         def batch(some: slice) -> None:
             found[order[some]] = scan(queries[order[some]], within[order[some]], count)
 
-        map_blocks(batch, len(queries), _CHUNK, _BATCH)
+        map_batches(batch, len(queries), _BATCH)
         return found
 
     def _scan_floats(self, queries: Array, spans: Array, count: int) -> Array:
@@ -69,6 +73,11 @@ class Index:
         scores = np.empty((QUERIES, ROWS), np.int32)
         _scan_tiles(tiles, self._rows, reach, spans, floors, scores, heaps, found)
         return found
+
+
+def map_batches(work: Callable[[slice], T], count: int, height: int) -> list[T]:
+    """`map_blocks`, but a lone batch spares the milliseconds that setting up threads takes."""
+    return [work(slice(0, count))] if count <= height else map_blocks(work, count, 1, height)
 
 
 def _tiled(values: Array, height: int) -> Array:

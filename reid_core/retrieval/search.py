@@ -1,40 +1,55 @@
 """The best matches of a few tracklets among many."""
 
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
+from scipy.special import expit
 
 from reid_core.observations import Array, Observations
 from reid_core.retrieval.blocks import Distances, map_blocks
-from reid_core.retrieval.index import Index
+from reid_core.retrieval.index import Index, map_batches
 from reid_core.retrieval.neighbours import Points
 from reid_core.similarity.transit import Sightings
 
-EXHAUSTIVE = 20_000
-"""Up to this many rows, every one is scored in full."""
-_RIVALS = 32
-_SHORTLIST = 64
+EXHAUSTIVE = 2**17
+"""Up to this many pairs of query and row, every one is scored in full."""
+_SHORTLIST = 160
 _NEAR_IN_TIME = (512, 8192)
+_CROWD, _MOST_DISCOUNT = 32, 3.0
+_TRIALS, _FALSE_ALARMS = 2000, 0.04
 
 
 class Found(NamedTuple):
-    """(queries, top) arrays, best first. ``row`` is -1 where the gallery has no more."""
+    """Each query's matches, best first.
+
+    Attributes
+    ----------
+    row, distance : (queries, top); ``row`` is -1 where the gallery has no more.
+    lead : (queries,) the best match's log-odds, discounted where a crowd matches nearly as well.
+        NaN where distances are not log-odds.
+    """
 
     row: Array
     distance: Array
-    probability: Array
+    lead: Array
+
+    def probability(self, bar: float) -> Array:
+        """That the person is there at all, by the `Gallery.bar`, and that each row is theirs.
+
+        A pair's own odds will not do: the best of thousands of strangers often has good ones.
+        """
+        return np.asarray(expit(self.lead - bar)[:, None] * expit(-self.distance))
 
 
 @runtime_checkable
 class Calibrated(Protocol):
-    """A scorer that can shortlist, and knows how likely a match is."""
+    """A scorer that can shortlist, and knows the odds that a pair is one person."""
 
     def points(self, rows: Observations) -> Points: ...
 
     def log_odds(self, query: Points, i: Array, gallery: Points, j: Array) -> Array: ...
-
-    def probabilities(self, query: Points, gallery: Points, shortlist: Array) -> Array: ...
 
 
 class Gallery:
@@ -49,42 +64,57 @@ class Gallery:
         vectors, offsets, seen = zip(*map(scorer.points, parts), strict=True)
         times = Sightings(*map(np.concatenate, zip(*seen, strict=True)))
         self._points = Points(np.concatenate(vectors), np.concatenate(offsets), times)
-        del vectors
-        self._size = len(self._points.offset)
-        if self._size > EXHAUSTIVE:
-            self._index = Index(np.column_stack([self._points.vectors, self._points.offset]))
+        self._rows = np.arange(len(self._points.offset))
 
     def search(self, queries: Observations, top: int) -> Found:
-        return self._search(self._scorer.points(queries), np.full(len(queries), -1), top)
+        return self._search(
+            self._scorer.points(queries), top, np.full(len(queries), -1), self._rows
+        )
 
     def search_own(self, rows: Array, top: int) -> Found:
         """Search with some of the gallery's rows, none of which finds itself."""
-        return self._search(self._points.take(rows), rows, top)
+        return self._search(self._points.take(rows), top, rows, self._rows)
 
-    def _search(self, queries: Points, own: Array, top: int) -> Found:
-        kept = min(max(top, _RIVALS), self._size)
-        if self._size > EXHAUSTIVE:
-            shortlist = self._shortlist(queries, _SHORTLIST + 2 * max(top - 10, 0))
+    def bar(self, identity: Array) -> float:
+        """The lead that an absent person's best match seldom reaches, found without labels.
+
+        Rows search the gallery with their own ``identity`` taken out of it.
+        """
+        rows = np.unique(np.linspace(0, len(identity) - 1, _TRIALS).astype(int))
+        leads = self._search(self._points.take(rows), 1, identity[rows], identity).lead
+        return float(np.quantile(np.maximum(leads, 0), 1 - _FALSE_ALARMS))
+
+    def _search(self, queries: Points, top: int, own: Array, groups: Array) -> Found:
+        """No query finds the rows whose entry in ``groups`` is its ``own``."""
+        size = len(self._rows)
+        if len(own) * size > EXHAUSTIVE:
+            shortlist = self._shortlist(queries, min(_SHORTLIST + 2 * max(top - 10, 0), size))
         else:
-            shortlist = np.broadcast_to(np.arange(self._size), (len(own), self._size))
+            shortlist = np.broadcast_to(self._rows, (len(own), size))
 
         def score(some: slice) -> tuple[Array, Array]:
             rows = shortlist[some]
             i = np.repeat(np.arange(some.start, some.stop), rows.shape[1])
             odds = self._scorer.log_odds(queries, i, self._points, np.maximum(rows, 0).ravel())
-            barred = (rows < 0) | (rows == own[some, None])
-            return _best(np.where(barred, np.inf, -odds.reshape(rows.shape)), rows, kept)
+            barred = (rows < 0) | (groups[rows] == own[some, None])
+            distances = np.where(barred, np.inf, -odds.reshape(rows.shape))
+            return _best(distances, rows, min(max(top, _CROWD), size))
 
-        width = shortlist.shape[1]
-        parts = map_blocks(score, len(own), width, max(2**16 // width, 1))
+        parts = map_batches(score, len(own), max(2**16 // shortlist.shape[1], 1))
         rows, distance = map(np.vstack, zip(*parts, strict=True))
-        probability = self._scorer.probabilities(queries, self._points, rows)
-        return Found(rows[:, :top], distance[:, :top], probability[:, :top])
+        # The discount is capped, or someone seen very often would be their own crowd.
+        crowd = np.logaddexp(0, -distance[:, _CROWD - 1]) if size >= _CROWD else 0
+        lead = -distance[:, 0] - np.minimum(crowd, _MOST_DISCOUNT)
+        return Found(rows[:, :top], distance[:, :top], lead)
+
+    @cached_property
+    def _index(self) -> Index:
+        return Index(np.column_stack([self._points.vectors, self._points.offset]))
 
     def _shortlist(self, queries: Points, count: int) -> Array:
         vectors = np.pad(queries.vectors, ((0, 0), (0, 1)), constant_values=-1)
         now = np.searchsorted(self._points.seen.start, queries.seen.start)[:, None]
-        spans = [np.add(now, [-reach, reach]).clip(0, self._size) for reach in _NEAR_IN_TIME]
+        spans = [np.add(now, [-reach, reach]).clip(0, len(self._rows)) for reach in _NEAR_IN_TIME]
         rows = np.hstack([self._index.nearest(vectors, count, span) for span in (None, *spans)])
         rows.sort(axis=1)
         rows[:, 1:][rows[:, 1:] == rows[:, :-1]] = -1
@@ -114,7 +144,7 @@ class PlainGallery:
 
         parts = map_blocks(score, len(queries), len(rows))
         found, distance = map(np.vstack, zip(*parts, strict=True))
-        return Found(found, distance, np.full(distance.shape, np.nan))
+        return Found(found, distance, np.full(len(queries), np.nan))
 
 
 def _best(distances: Array, rows: Array, count: int) -> tuple[Array, Array]:

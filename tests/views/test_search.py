@@ -47,7 +47,7 @@ def test_a_shortlist_holds_the_largest_products(rounded, rows, queries, width):
             assert {*best[:10]} <= {*shortlist} - {-1} <= {*best[:40]}
 
 
-@pytest.mark.parametrize("exhaustive", [search.EXHAUSTIVE, 0])
+@pytest.mark.parametrize("exhaustive", [10**9, 0])
 def test_search_ranks_as_the_model_does(exhaustive, store, monkeypatch):
     monkeypatch.setattr(search, "EXHAUSTIVE", exhaustive)
     keys, best, distances = scored_in_full(store, 5)
@@ -69,6 +69,19 @@ def test_a_stranger_has_no_likely_match_and_a_visitor_has(store_of):
     right = site["label"][found["tracklet"].astype(int)] == site["label"][asked]
     assert found["likely"][:60].mean() <= 0.1
     assert (found["likely"] & right)[60:].mean() >= 0.7
+
+
+def test_someone_seen_very_often_is_found(store_of):
+    site = simulate(people=300, cameras=4, staff=3)
+    regular = site["label"] == site["label"].max()
+    twice = {name: np.concatenate([values, values[regular]]) for name, values in site.items()}
+    twice["tracklet"] = np.arange(len(twice["label"]))
+    twice["features"][len(regular) :] += np.random.default_rng(0).normal(
+        0, 0.03, (regular.sum(), 128)
+    )
+    for name in ("start", "end"):
+        twice[name][len(regular) :] += np.timedelta64(20, "s")
+    assert open_store(store_of(twice)).search(np.flatnonzero(regular), top=1)["likely"].mean() > 0.9
 
 
 def test_the_command_gives_its_verdict(store):

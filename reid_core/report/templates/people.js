@@ -132,10 +132,11 @@ function link(pair) {
     refresh();
     list.firstChild.open = true;
   });
+  const day = a.when.split(" ").at(-2), gap = b.gap[0] === "-" ? `${b.gap.slice(1)} together` : `${b.gap} apart`;
   return make("div", "card link",
     make("h3", "", open, make("small", "", `${Math.min(a.confidence, b.confidence)}%`)),
     make("div", "pair", tile(a, a.key), tile(b, b.key)),
-    b.gap && make("p", "note", b.gap[0] === "-" ? `${b.gap.slice(1)} together` : `${b.gap} apart`));
+    b.gap && make("p", "note", [day, gap].filter(Boolean).join(" · ")));
 }
 
 search.addEventListener("input", refresh);
