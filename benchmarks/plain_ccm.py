@@ -89,7 +89,7 @@ def fit(cameras, settings):
             costs = np.minimum.reduceat(costs, firsts[q], axis=1)
             assigned[spans[p], spans[q]][linear_sum_assignment(costs)] = 1
         assigned += assigned.T
-        kept = np.triu(assigned + assigned @ assigned > settings.theta, 1)
+        kept = np.triu(assigned + assigned @ assigned > max(len(cameras) // 5, 1), 1)
         changed = (kept ^ before).sum() / (kept | before).sum()
         if number == settings.rounds or changed <= settings.tolerance:
             break

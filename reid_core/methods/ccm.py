@@ -46,7 +46,9 @@ class ConsistentMatching(Method):
             )
         self.pairs = list(combinations(range(len(site.cameras)), 2))
         self.jobs = batches(site, self.pairs, pair_bytes)
-        self.theta = min(self.options.theta, max(len(site.cameras) - 2, 1))
+        # Chance closes more triplets the more cameras there are. The paper's six and eight get 1.
+        theta, cameras = self.options.theta, len(site.cameras)
+        self.theta = max(cameras // 5, 1) if theta is None else min(theta, max(cameras - 2, 1))
         self.learned: dict[str, list[Ref]] = {name: [] for name in self.jobs}
         self.matches = Matches(*np.empty((3, 0), np.int64))
         self.round = 0
@@ -156,7 +158,7 @@ class ConsistentMatching(Method):
         if not self.pairs:
             yield "There is one camera, so each identity is one of its clusters."
         elif self.options.constraints:
-            if self.theta < self.options.theta and len(self.cameras) > 2:
+            if self.theta < (self.options.theta or 0) and len(self.cameras) > 2:
                 yield f"With {len(self.cameras)} cameras, ccm.theta was lowered to {self.theta}."
             if direct := np.triu(self.direct).sum():
                 yield (

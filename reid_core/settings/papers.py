@@ -17,7 +17,9 @@ class CcmSettings(Section):
         None, gt=0, le=2, description="DBSCAN's radius; by default, from each camera's own gaps."
     )
     constraints: bool = Field(True, description="Whether third cameras vote on each match.")
-    theta: int = Field(1, ge=0, le=100, description="A match needs a reliability above this.")
+    theta: int | None = Field(
+        None, ge=0, le=100, description="The reliability to pass; 1, or a fifth of the cameras."
+    )
     global_metric: bool = Field(False, description="One metric for all pairs of cameras.")
     learn_from: Literal["pooled", "closest"] = Field(
         "pooled", description="A cluster's mean, or the closest tracklets of each two clusters."

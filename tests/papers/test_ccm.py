@@ -63,6 +63,14 @@ def test_learning_beats_euclidean_distance_and_confidence_tells_right_from_wrong
     assert fitted.confidence[purity > 0.5].mean() > fitted.confidence[purity <= 0.5].mean() + 0.1
 
 
+def test_on_many_cameras_the_default_theta_keeps_chance_triplets_out(fit):
+    columns = simulate(500, 20, dimensions=32, visits=8)
+    default, papers = (fit(columns, "ccm", clusters="none", rounds=2, theta=t) for t in (None, 1))
+    baseline, retrieval, identities = default.scores().values()
+    assert retrieval["map"] > baseline["map"]
+    assert identities["f1"] > 1.5 * papers.scores()["identities"]["f1"]
+
+
 def test_rounds_stop_when_matches_settle_or_at_the_limit(fit, crowd):
     assert [row["changed"] for row in fit(crowd(), "ccm").rounds] == [1, 0]
     assert len(fit(crowd(noise=2), "ccm", rounds=3, tolerance=0).rounds) == 3
