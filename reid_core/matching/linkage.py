@@ -10,13 +10,14 @@ from reid_core.observations import Array
 from reid_core.similarity.transit import Sightings
 
 _TOGETHER = 1.0
-_IN_BULK = 0.6
+_IN_BULK = 0.55
 
 
 def link(
     chances: sparse.csr_array,
     bar: float,
     seen: Sightings,
+    apart: Array,
     moment: Array,
     horizon: float,
     settled: Array,
@@ -30,14 +31,14 @@ def link(
     """
     graph = chances.indptr.astype(np.int64), chances.indices.astype(np.int32), chances.data.copy()
     bars = np.array([_IN_BULK * bar, (1 - _IN_BULK) * bar])
-    identity: Array = _link(*graph, bars, seen, np.array(moment), float(horizon), settled.copy())
+    identity: Array = _link(*graph, bars, seen, apart, np.array(moment), float(horizon), settled.copy())
     return identity
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
 def _link(
-    indptr: Array, others: Array, weights: Array, bars: Array, seen: Sightings, moment: Array,
-    horizon: float, group: Array,
+    indptr: Array, others: Array, weights: Array, bars: Array, seen: Sightings, apart: Array,
+    moment: Array, horizon: float, group: Array,
 ) -> Array:  # fmt: skip
     count = len(group)
     size, members = np.ones(count), np.ones(count, np.int64)
@@ -84,7 +85,7 @@ def _link(
             row = ring[row]
         if partner < 0:
             continue
-        if best >= -hoped and _seen_together(seen, ring, one, partner):
+        if best >= -hoped and _seen_together(seen, apart, ring, one, partner):
             weights[place] = -np.inf
         elif best >= -hoped:
             row = partner
@@ -100,13 +101,13 @@ def _link(
 
 
 @njit(inline="always")  # type: ignore[untyped-decorator]
-def _seen_together(seen: Sightings, ring: Array, one: int, other: int) -> bool:
+def _seen_together(seen: Sightings, apart: Array, ring: Array, one: int, other: int) -> bool:
     i = one
     while True:
         j = other
         while seen.end[i] - seen.start[i] > _TOGETHER:
             if (
-                seen.camera[i] == seen.camera[j]
+                apart[seen.camera[i], seen.camera[j]]
                 and seen.end[j] - seen.start[j] > _TOGETHER
                 and min(seen.end[i] - seen.start[j], seen.end[j] - seen.start[i]) > _TOGETHER
             ):

@@ -89,8 +89,8 @@ def calibrate(pairs: Array, earlier: Calibration | None = None) -> Calibration:
         return by_looks(1 / (noise + _MISFIT * found * (1 + _DEPTH * found / count)))
 
     if earlier and earlier.matches:
-        clarity = earlier.clarity
-        gain = near_the_matches(earlier.matches) - np.square(np.log(matches / earlier.matches) / 0.01)
+        clarity, growth = earlier.clarity, np.log(matches / earlier.matches)
+        gain = near_the_matches(earlier.matches) - np.square((growth - growth.clip(0, _GROW)) / 0.01)
     else:
         trust = 1 / (noise + _MISFIT * found)
         gain = by_looks(trust)
@@ -110,6 +110,7 @@ def calibrate(pairs: Array, earlier: Calibration | None = None) -> Calibration:
 
 
 _GATE = 1.3
+_GROW = 0.0
 
 
 def lend(curves: list[Calibration]) -> list[Calibration]:

@@ -13,6 +13,7 @@ from reid_core.similarity.transit import CELLS, CLOCK, KNOTS, Routes, Sightings,
 
 _SPANS = np.append(0.01, 2.0 ** np.arange(17))
 GRID = np.concatenate([-_SPANS[::-1], _SPANS])
+_PLAIN = np.pad(GRID, (0, KNOTS - len(GRID)), "edge").astype(np.float32)
 UNUSUAL = 0.1
 """The share of matches that keep to no route or time, such as people who come back much later."""
 _PARTNERS, _COUNTED, _POOLED = 64, 256, 8192
@@ -59,7 +60,7 @@ class Survey:
         found = _tally(knots, np.abs(matches.gap), matches.weight * len(self.identity) / len(rows) / 2)
         expected = self.odds * np.maximum(_count(knots, self.seen, None) - _SURE * found, 0)
         repeats = _PHI * max(self.size[self.identity].mean() / 2, 1)
-        ratios = _ratios(found / repeats, expected / repeats)
+        ratios = _ratios(knots, found / repeats, expected / repeats)
         if not _POOL:
             ratios = ratios * 0 + 1
         ratios[: len(_SPANS)] = ratios[np.searchsorted(knots, -_middles(knots)[: len(_SPANS)])]
@@ -87,7 +88,7 @@ class Survey:
                 expected = self.odds * np.maximum(_count(knots, self.seen.take(here), there) - _SURE * found, 0)
                 prior = pooled[np.append(np.searchsorted(plain_knots(), _middles(knots)), -1)]
                 scale = _PHI * np.average(repeats, weights=weight)
-                ratios = UNUSUAL + (1 - UNUSUAL) * prior * _ratios(found / scale, prior * expected / scale)
+                ratios = UNUSUAL + (1 - UNUSUAL) * prior * _ratios(knots, found / scale, prior * expected / scale)
             yield other, knots, _TEMP * np.log(ratios)
 
     def _rows(self, camera: int) -> slice:
@@ -120,7 +121,7 @@ def gather(cameras: int, pooled: Array, pairs: Array, knots: Array, evidence: Ar
 
 
 def plain_knots() -> Array:
-    return np.pad(GRID, (0, KNOTS - len(GRID)), "edge").astype(np.float32)
+    return _PLAIN
 
 
 def _knots(matched: Array) -> Array:
@@ -162,13 +163,17 @@ def _count(knots: Array, one: Sightings, other: Sightings | None) -> Array:
     return np.append(counts, max(pairs - counts.sum(), 0))
 
 
-def _ratios(found: Array, expected: Array) -> Array:
+def _ratios(knots: Array, found: Array, expected: Array) -> Array:
     """Each cell's ratio of found to expected matches, both counted in independent sightings."""
     overall = (found.sum() + 1) / (expected.sum() + 1)
     if not expected[:-1].any():
         return np.full(CELLS, overall)
     unknown = (found[-1] + overall) / (expected[-1] + 1)
-    return np.append(_steps(found[:-1], expected[:-1], _SHAPE, _STEP), unknown)
+    ratios = np.append(_steps(found[:-1], expected[:-1], _SHAPE, _STEP), unknown)
+    # Being seen at once is not like a short gap: most routes rule it out.
+    at_once = np.searchsorted(knots, 0)
+    ratios[at_once] = (found[at_once] + _SHAPE) / (expected[at_once] + _SHAPE / ratios[at_once])
+    return ratios
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]

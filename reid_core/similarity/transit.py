@@ -14,6 +14,7 @@ from numba import njit
 from reid_core.observations import Array
 
 CLOCK = 4e10  # further than any two times can lie apart
+_RARE = math.log(0.5)
 KNOTS = 64
 CELLS = KNOTS + 2  # the last is for an unknown gap
 
@@ -51,6 +52,11 @@ class Routes(NamedTuple):
     def unknown(cls, cameras: int) -> Self:
         table = np.zeros((cameras, cameras), np.int32)
         return cls(table, np.zeros((1, KNOTS), np.float32), np.zeros((1, CELLS), np.float32))
+
+    def apart(self) -> Array:
+        """Which cameras never see one person at the same time; each is apart from itself."""
+        at_once = self.evidence[np.arange(len(self.knots)), (self.knots < 0).sum(axis=1)]
+        return np.asarray((at_once < _RARE)[self.table] | np.eye(len(self.table), dtype=bool))
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]

@@ -20,7 +20,7 @@ from reid_core.similarity.transit import KNOTS, Routes, Sightings
 from reid_core.store.shelf import Ref
 
 _SECOND_LOOK, _ROUNDS, _SETTLED = 2, 4, 0.005
-_K, _P, _W, _LOW = 0.8, 1.5, 0.7, 0.2
+_K, _P, _W, _LOW = 0.7, 1.8, 0.7, 0.2
 _NOBODY = "The tracklets show no sign that anyone was seen twice, so none were joined."
 
 
@@ -79,7 +79,7 @@ class Adaptive(Method):
         bar = 2 * self.settings.adaptive.strictness * max(_K * typical**_P, _LOW)
         self.chances = matches if "triplets" in self.without else self._voted(matches)
         before, horizon = self.identity, 3600 * self.settings.horizon_hours
-        self.identity = link(self.chances, bar, self.seen, self.site.moment, horizon, self.settled)
+        self.identity = link(self.chances, bar, self.seen, stored.routes(self.routes).apart(), self.site.moment, horizon, self.settled)
         self.found = self.runner.put("identities", {"identity": self.identity})
         kept = sparse.csr_array((np.ones(len(before)), (self.identity, before)))
         changed = 1 - min(kept.max(axis=0).sum(), kept.max(axis=1).sum()) / len(before)
