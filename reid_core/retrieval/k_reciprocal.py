@@ -114,7 +114,7 @@ def _distances_of(
     return np.concatenate(map_blocks(fill, len(nodes), _TILE))
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def _offer_tile(tile: Array, top: int, left: int, neighbours: Array, near: Array) -> None:
     worst = near[left : left + tile.shape[1], -1].copy()
     for i in range(tile.shape[0]):
@@ -129,7 +129,7 @@ def _offer_tile(tile: Array, top: int, left: int, neighbours: Array, near: Array
                 worst[j] = _offer(neighbours, near, left + j, row, values[j])
 
 
-@njit(cache=True, nogil=True, inline="always")  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True, inline="always")
 def _offer(neighbours: Array, near: Array, row: int, other: int, value: float) -> float:
     """Insert by (distance, index), so that the order of the offers does not matter."""
     k = place = near.shape[1]
@@ -146,7 +146,7 @@ def _offer(neighbours: Array, near: Array, row: int, other: int, value: float) -
     return near[row, k - 1]  # type: ignore[no-any-return]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True, error_model="numpy")
 def _blend(
     block: Array,
     scale: Array,
