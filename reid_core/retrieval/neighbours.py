@@ -7,7 +7,7 @@ import numpy as np
 from numba import njit
 
 from reid_core.observations import Array
-from reid_core.similarity.transit import Routes, Sightings, cell, gap
+from reid_core.similarity.transit import CELLS, Routes, Sightings, cell, gap
 
 _HEIGHT, _WIDTH = 512, 1024
 
@@ -77,6 +77,20 @@ def cosines(one: Array, i: Array, other: Array, j: Array) -> Array:
             total += left[k] * right[k]
         result[pair] = total
     return result
+
+
+@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+def to_distances(block: Array, one: Points, other: Points, routes: Routes, slope: float) -> None:
+    """Turn all pairs' cosines, in place, into ``-(slope * score + evidence)``."""
+    (table, knots, values), own, offset = routes, one.offset, other.offset
+    (camera, start, end), (to, arrives, leaves) = one.seen, other.seen
+    for i in range(block.shape[0]):
+        for j in range(block.shape[1]):
+            block[i, j] = np.float32(slope) * (own[i] + offset[j] - _stretch(block[i, j]))
+        for j in range(block.shape[1]):
+            route = table[camera[i], to[j]]
+            seconds = gap(camera[i], start[i], end[i], to[j], arrives[j], leaves[j])
+            block[i, j] -= values[route, CELLS - 1 if np.isnan(seconds) else cell(knots, route, seconds)]
 
 
 @njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]

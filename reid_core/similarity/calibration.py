@@ -28,7 +28,6 @@ class Calibration(NamedTuple):
     ----------
     clarity : how far the curve beats having no matches; below 1, there is no sign of any.
     matches, pairs : how many matches the curve expects, among how many pairs.
-    deviation : the standard deviation of all scores.
     """
 
     slope: float = 1.0
@@ -36,7 +35,6 @@ class Calibration(NamedTuple):
     clarity: float = 0.0
     matches: float = 0.0
     pairs: float = 0.0
-    deviation: float = 1.0
 
 
 def histogram(score: Array, transit: Array, route: Array, weight: Array) -> Array:
@@ -90,7 +88,7 @@ def calibrate(pairs: Array, earlier: Calibration | None = None) -> Calibration:
 
     if earlier and earlier.matches:
         clarity, growth = earlier.clarity, np.log(matches / earlier.matches)
-        gain = near_the_matches(earlier.matches) - np.square((growth - growth.clip(0, _GROW)) / 0.01)
+        gain = near_the_matches(earlier.matches) - np.square(growth / 0.01)
     else:
         trust = 1 / (noise + _MISFIT * found)
         gain = by_looks(trust)
@@ -105,12 +103,11 @@ def calibrate(pairs: Array, earlier: Calibration | None = None) -> Calibration:
     # Among strangers, a likelihood ratio must average one.
     surplus = np.log(strangers[0] @ np.exp(_EVIDENCE) / strangers[0].sum())
     level = _LOWEST + median * _FINE + (even[best] + (surplus + _SHIFT) / slope[best]) * deviation
-    figures = slope[best] / deviation, level, clarity, matches[best], total, deviation
+    figures = slope[best] / deviation, level, clarity, matches[best], total
     return Calibration(*map(float, figures))
 
 
 _GATE = 1.3
-_GROW = 0.0
 
 
 def lend(curves: list[Calibration]) -> list[Calibration]:

@@ -98,14 +98,3 @@ def evidence(routes: Routes, one: Sightings, first: Array, other: Sightings, sec
         seconds = gap(camera[i], start[i], end[i], to[j], arrives[j], leaves[j])
         result[pair] = values[route, cell(knots, route, seconds)]
     return result
-
-
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def subtract_evidence(block: Array, routes: Routes, one: Sightings, other: Sightings) -> None:
-    """From a block of all pairs, in place."""
-    (table, knots, values), (camera, start, end), (to, arrives, leaves) = routes, one, other
-    for i in range(block.shape[0]):
-        for j in range(block.shape[1]):
-            route = table[camera[i], to[j]]
-            seconds = gap(camera[i], start[i], end[i], to[j], arrives[j], leaves[j])
-            block[i, j] -= values[route, cell(knots, route, seconds)]

@@ -21,6 +21,7 @@ from reid_core.store.shelf import Ref
 
 _SECOND_LOOK, _ROUNDS, _SETTLED = 2, 4, 0.005
 _K, _P, _W, _LOW = 0.7, 1.8, 0.7, 0.2
+_EARLY = 0.0
 _NOBODY = "The tracklets show no sign that anyone was seen twice, so none were joined."
 
 
@@ -35,7 +36,7 @@ class Adaptive(Method):
 
     @classmethod
     def scorer(cls, model: Mapping[str, Arrays], settings: Settings) -> SiteScorer:
-        return SiteScorer(model)
+        return SiteScorer(model, settings.scoring)
 
     def cluster(self) -> None:
         site, count = self.site, len(self.site.camera)
@@ -77,6 +78,8 @@ class Adaptive(Method):
         # F1 is best served by a bar that falls with the probability of a typical true match.
         typical = np.square(chance).sum() / max(chance.sum(), 1e-9)
         bar = 2 * self.settings.adaptive.strictness * max(_K * typical**_P, _LOW)
+        if self.round <= _SECOND_LOOK:
+            bar = max(bar, _EARLY)
         self.chances = matches if "triplets" in self.without else self._voted(matches)
         before, horizon = self.identity, 3600 * self.settings.horizon_hours
         self.identity = link(self.chances, bar, self.seen, stored.routes(self.routes).apart(), self.site.moment, horizon, self.settled)

@@ -2,27 +2,33 @@
 
 from collections.abc import Mapping
 
+from dataclasses import replace
+
 import numpy as np
 
+from reid_core import limits
+from reid_core.retrieval.k_reciprocal import rerank
+from reid_core.retrieval.smoothing import smoothed
+from reid_core.settings.papers import ScoringSettings
 from reid_core.methods.adaptive import stored
 from reid_core.methods.adaptive.model import commonness, places
 from reid_core.observations import Array, Arrays, Observations
 from reid_core.retrieval.blocks import Distances
-from reid_core.retrieval.neighbours import Points, cosines, runs, stretch
+from reid_core.retrieval.neighbours import Points, cosines, runs, stretch, to_distances
 from reid_core.similarity.cameras import unit
-from reid_core.similarity.transit import Sightings, evidence, subtract_evidence
+from reid_core.similarity.transit import Sightings, evidence
 
-_STEEPEST = 2.2
+_STEEPEST = 20.0
 
 
 class SiteScorer:
     """Scores any rows, of known cameras or not, with or without times."""
 
-    def __init__(self, model: Mapping[str, Arrays]) -> None:
-        self.model = model["cameras"]
+    def __init__(self, model: Mapping[str, Arrays], scoring: ScoringSettings) -> None:
+        self.model, self.scoring = model["cameras"], scoring
         self.routes, self.curve = stored.routes(self.model), stored.curve(self.model)
         # An embedder that was trained on the fitted rows tells other people apart less sharply.
-        self.slope = min(self.curve.slope, _STEEPEST / self.curve.deviation)
+        self.slope = min(self.curve.slope, _STEEPEST)
 
     def points(self, rows: Observations) -> Points:
         """Rows in the site's common space, where a dot product of ``vectors`` shortlists."""
@@ -44,24 +50,38 @@ class SiteScorer:
         transit = evidence(self.routes, query.seen, i, gallery.seen, j)
         return np.asarray(self.curve.slope * (score - self.curve.even) + transit, np.float32)
 
-    def probabilities(self, query: Points, gallery: Points, shortlist: Array) -> Array:
-        i, j = np.nonzero(shortlist >= 0)
-        log_odds = np.full(shortlist.shape, -np.inf, np.float32)
-        log_odds[i, j] = self.log_odds(query, i, gallery, shortlist[i, j])
-        return np.asarray(1 / (1 + np.exp(np.minimum(4.5 - log_odds, 80))))
-
     def distances(self, query: Observations, gallery: Observations) -> Distances:
-        return self._distances(self.points(query), self.points(gallery), self.slope)
+        return self._distances(self.points(query), self.points(gallery))
 
     def reranked(self, query: Observations, gallery: Observations) -> Distances:
-        return self.distances(query, gallery)
+        """k-reciprocal re-ranking, once each row has been averaged with its neighbours."""
+        rows = query if query is gallery else query.followed_by(gallery)
+        limits.check(len(rows), limits.ROWS_RERANKED, "rows to re-rank", "Score without --rerank.")
+        # By camera for speed, then by content, so that the input's order decides no tie.
+        order = np.lexsort((rows.features[:, -1], rows.features[:, 0], rows.camera))
+        points = self.points(rows[order])
+        routes = self.routes._replace(evidence=self.routes.evidence / np.float32(self.slope))
+        vectors = smoothed(points, routes)
+        rows = replace(rows, features=vectors[np.argsort(order)])
+        numbers = places(self.model["names"].tolist(), [*rows.cameras])
 
-    def _distances(self, query: Points, gallery: Points, slope: float) -> Distances:
+        def as_points(some: Observations) -> Points:
+            seen = Sightings.of(numbers[some.camera], some.start, some.end, some.clock)
+            return Points(some.features, np.zeros(len(some), np.float32), seen)
+
+        def measure(one: Observations, other: Observations) -> Distances:
+            return self._distances(as_points(one), as_points(other), _RS)
+
+        sides = (rows, rows) if query is gallery else (rows[: len(query)], rows[len(query) :])
+        return rerank(measure, *sides, self.scoring)
+
+    def _distances(self, query: Points, gallery: Points, k: float = 1.0) -> Distances:
         def distances(rows: slice) -> Array:
             block = query.vectors[rows] @ gallery.vectors.T
-            for values, offset in zip(block, query.offset[rows], strict=True):
-                values[:] = slope * (gallery.offset + (offset + self.curve.even) - stretch(values))
-            subtract_evidence(block, self.routes, query.seen.take(rows), gallery.seen)
+            to_distances(block, query.take(rows), gallery, self.routes, self.slope * k)
             return block
 
         return distances
+
+
+_RS = 1.0
