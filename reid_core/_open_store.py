@@ -96,8 +96,8 @@ class OpenStore:
         asked: list[Any] = [query for query in (tracklet, features, image) if query is not None]
         if len(asked) != 1 or not np.size(asked[0]):
             raise InputError("Give one of tracklet, features and image, with at least one query.")
-        if top < 1:
-            raise InputError(f"top must be 1 or more, not {top}.")
+        if top < 1 or top % 1:
+            raise InputError(f"top must be a whole number from 1, not {top}.")
 
         def run(site: Snapshot) -> pd.DataFrame:
             if self._searcher is None or self._searcher.site is not site:

@@ -12,6 +12,7 @@ from reid_core.observations import Array, Arrays
 
 Colour: TypeAlias = tuple[int, ...]
 
+_ALIKE = 0.55
 _SKIN = ("#f3d2b8", "#e2b08c", "#c68a62", "#97603e", "#684029")
 _HAIR = ("#241c18", "#4b3020", "#8a5a2b", "#d2a95c", "#a9a9ad")
 _TROUSERS = ("#27344f", "#2c2c31", "#4a6a94", "#6b6f76", "#b8a27c", "#5b4636", "#45573f")
@@ -19,12 +20,16 @@ _TROUSERS = ("#27344f", "#2c2c31", "#4a6a94", "#6b6f76", "#b8a27c", "#5b4636", "
 
 def draw_figures(site: Arrays) -> Array:
     """A JPEG for each row of a simulated site. Clothes follow the person, and walls the camera."""
-    # Ranks of each person's mean features, so that look-alikes are drawn alike.
-    people = pd.DataFrame(site["features"][:, :7]).groupby(site["label"]).mean()
-    looks = ((people.rank() - 1) / len(people)).loc[site["label"]].to_numpy()
-    camera = pd.factorize(site["camera"], sort=True)[0]
-    poses = np.random.default_rng(0).uniform(-1, 1, (len(looks), 4))
-    return np.array(list(map(_figure, looks, camera, poses)))
+    person, camera = (pd.factorize(site[name], sort=True)[0] for name in ("label", "camera"))
+    features = pd.DataFrame(site["features"])
+    means = (features - features.groupby(camera).transform("mean")).groupby(person).mean()
+    # A look-alike wears the clothes of the first person whose features are much like theirs.
+    model = (np.corrcoef(means) > _ALIKE).argmax(axis=1)
+    rng = np.random.default_rng(0)
+    looks = rng.random((len(means), 7))
+    looks[:, :3] = looks[model, :3]
+    poses = rng.uniform(-1, 1, (len(person), 4))
+    return np.array(list(map(_figure, looks[person], camera, poses)))
 
 
 def _figure(looks: Array, camera: int, pose: Array) -> bytes:

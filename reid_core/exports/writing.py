@@ -20,6 +20,13 @@ from reid_core.store.files import absolute, filesystem, is_local
 
 _FORMULA = r"\s*[=+\-@\t\r]"
 _NUMBER = r"[+-]?\d+(\.\d+)?"
+_BAD_PATH = (
+    PermissionError,
+    FileExistsError,
+    FileNotFoundError,
+    NotADirectoryError,
+    IsADirectoryError,
+)
 _DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
 
 
@@ -50,7 +57,7 @@ def whole(location: str | Path) -> Iterator[BinaryIO]:
 def _writable(location: str | Path) -> Iterator[None]:
     try:
         yield
-    except (PermissionError, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+    except _BAD_PATH as error:
         reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
         raise InputError(
             f"Cannot write {location}: {reason or error}. Choose another --output."

@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from reid_core.exports.periods import duration, readable
 from reid_core.exports.tables import key_text, tracklet_text
+from reid_core.retrieval.search import Calibrated
 from reid_core.store.snapshot import Snapshot
 
 IDENTITIES = 2_000
@@ -16,20 +18,21 @@ VISITS_EACH = 100
 LINKS = 12
 PICTURES = 3_000
 PICTURE_BYTES = 5 * 2**20
+_EXTREMES = 50
 _TEXT = 80
 
 
 def people(site: Snapshot, steps: pd.DataFrame) -> dict[str, Any]:
-    """What the page's script lists, from `visits`. Links name their two visits by place."""
-    steps = steps.reset_index(drop=True)
-    later = _doubtful_links(steps)
-    ends = np.column_stack([later - 1, later])
-    totals = steps.groupby("identity")["camera"].agg(["size", "nunique"])
-    listed = _listed(totals["size"], steps["identity"][later])
-    shown = steps["identity"].isin(listed) & (steps["visit"] <= VISITS_EACH)
-    rows = steps[shown | steps.index.isin(ends.ravel())]
+    """What the page's script lists, from `visits`. A link is two rows and a percentage."""
+    totals = steps.groupby("identity").agg(
+        size=("key", "size"), cameras=("camera", "nunique"), confidence=("confidence", "min")
+    )
+    listed = _listed(totals)
+    rows = steps[steps["identity"].isin(listed) & (steps["visit"] <= VISITS_EACH)]
+    rows = rows.reset_index(drop=True)
+    links = _doubtful_links(site, rows)
     camera, cameras = pd.factorize(rows["camera"], sort=True)
-    pictures = _pictures(site, rows, ends.ravel())
+    pictures = _pictures(site, rows, [*links.index - 1, *links.index])
     visits = {
         "identity": rows["identity"],
         "key": key_text(rows["key"]),
@@ -46,27 +49,40 @@ def people(site: Snapshot, steps: pd.DataFrame) -> dict[str, Any]:
     return {
         "cameras": cameras.tolist(),
         "visits": {name: column.tolist() for name, column in visits.items()},
-        "identities": totals.loc[np.sort(listed)].reset_index().to_numpy().tolist(),
-        "links": rows.index.get_indexer(ends.ravel()).reshape(-1, 2).tolist(),
+        "identities": totals.loc[np.sort(listed), ["size", "cameras"]]
+        .reset_index()
+        .to_numpy()
+        .tolist(),
+        "links": [[row - 1, row, round(100 * chance)] for row, chance in links.items()],
         "pictures": int((pictures != "").sum()),
     }
 
 
-def _doubtful_links(steps: pd.DataFrame) -> Any:
-    """The later visit of the least confident pairs in a row; one pair an identity."""
-    before = steps[["confidence", "camera"]].shift()
-    links = steps.assign(
-        weaker=np.minimum(steps["confidence"], before["confidence"]),
-        one_camera=steps["camera"] == before["camera"],
-    )[steps["visit"] > 1]
-    links = links.nsmallest(VISITS, "weaker").sort_values(["weaker", "one_camera"])
-    return links.drop_duplicates("identity").index[:LINKS].to_numpy()
+def _doubtful_links(site: Snapshot, rows: pd.DataFrame) -> pd.Series:
+    """The chances of the least likely steps, by their later row; one step an identity.
+
+    Where two people were taken for one, every tracklet can be confident among its own kind. So a
+    step is judged by its two tracklets alone, if the method has odds for that.
+    """
+    later = np.flatnonzero(rows["visit"] > 1)
+    confidence = rows["confidence"].to_numpy()
+    chance = np.minimum(confidence[later - 1], confidence[later])
+    if isinstance(site.scorer, Calibrated):
+        points = site.scorer.points(site.observations(rows))
+        chance = expit(site.scorer.log_odds(points, later - 1, points, later))
+    steps = rows.iloc[later].assign(chance=chance).sort_values("chance", kind="stable")
+    return steps.drop_duplicates("identity")["chance"][:LINKS]
 
 
-def _listed(sizes: pd.Series, linked: pd.Series) -> Any:
-    """The linked identities, the fifty seen most, and then a random sample of the others."""
-    shuffled = sizes.sample(min(len(sizes), IDENTITIES), random_state=0)
-    order = pd.unique(np.concatenate([linked, sizes.nlargest(50).index, shuffled.index]))
+def _listed(totals: pd.DataFrame) -> Any:
+    """The identities seen most, the least confident, and then a random sample of the others."""
+    sizes = totals["size"]
+    chosen = (
+        sizes.nlargest(_EXTREMES),
+        totals["confidence"][sizes > 1].nsmallest(_EXTREMES),
+        sizes.sample(min(len(sizes), IDENTITIES), random_state=0),
+    )
+    order = pd.unique(np.concatenate([some.index for some in chosen]))
     fits = sizes[order].clip(upper=VISITS_EACH).cumsum() <= VISITS
     return order[fits][:IDENTITIES]
 

@@ -80,8 +80,13 @@ def test_the_figures_are_the_stores(store, tmp_path):
     assert f"{scores['identities']['f1']:.1f}%</b><span>F1" in html
     assert str(store.parent) not in html
     data = listed(html)
-    weakest = rows[rows["identity"].duplicated(keep=False)].nsmallest(1, "confidence").iloc[0]
-    assert data["visits"]["identity"][data["links"][0][0]] == weakest["identity"]
+    site = Snapshot(store)
+    seen = site.observations(rows := rows.sort_values(["identity", "start"]))
+    points, later = site.scorer.points(seen), np.arange(1, len(seen))
+    steps = -site.scorer.log_odds(points, later - 1, points, later)
+    weakest = np.where(np.diff(rows["identity"]) == 0, steps, -np.inf).argmax()
+    keys = [f"t{key}" for key in rows["key"].iloc[weakest : weakest + 2]]
+    assert [data["visits"]["key"][end] for end in data["links"][0][:2]] == keys
 
 
 def test_a_large_site_is_cut_short_and_says_so(store, tmp_path, monkeypatch):
@@ -90,9 +95,9 @@ def test_a_large_site_is_cut_short_and_says_so(store, tmp_path, monkeypatch):
     html = report(store, tmp_path)
     data = listed(html)
     assert len(data["identities"]) == 20
-    assert len(data["visits"]["key"]) <= 20 * 3 + 2 * people.LINKS
+    assert len(data["visits"]["key"]) <= 20 * 3
     assert sum(map(len, data["visits"]["picture"])) <= 60_000 * 4 / 3 + 100
-    assert all(data["visits"]["picture"][end] for link in data["links"] for end in link)
+    assert all(data["visits"]["picture"][end] for link in data["links"] for end in link[:2])
     assert "This page lists 20 of" in html
     assert f"pictures for {data['pictures']} of" in html
 

@@ -19,10 +19,14 @@ def answer(store, *options):
 
 
 def scored_in_full(store, count):
-    """Each tracklet's best keys by the distances that `evaluate` ranks."""
+    """Each tracklet's best keys and their distances, from every pair."""
     site = Snapshot(store)
     seen = site.observations(site.rows)
-    distances = site.scorer.distances(seen, seen)(slice(0, len(seen)))
+    if site.settings.method == "adaptive":
+        points, (i, j) = site.scorer.points(seen), np.indices((len(seen),) * 2)
+        distances = -site.scorer.log_odds(points, i.ravel(), points, j.ravel()).reshape(i.shape)
+    else:
+        distances = site.scorer.distances(seen, seen)(slice(0, len(seen)))
     np.fill_diagonal(distances, np.inf)
     keys = np.array([f"t{key}" for key in site.rows["key"]])
     return keys, keys[distances.argsort(axis=1)[:, :count]], np.sort(distances)[:, :count]

@@ -124,8 +124,8 @@ function refresh() {
   showMore(PAGE);
 }
 
-function link(pair) {
-  const [a, b] = pair.map(place => visits[place]);
+function link([earlier, later, chance]) {
+  const a = visits[earlier], b = visits[later];
   const open = Object.assign(make("a", "", `Identity ${a.identity}`), { href: "#identities" });
   open.addEventListener("click", () => {
     search.value = `identity ${a.identity}`;
@@ -134,7 +134,7 @@ function link(pair) {
   });
   const day = a.when.split(" ").at(-2), gap = b.gap[0] === "-" ? `${b.gap.slice(1)} together` : `${b.gap} apart`;
   return make("div", "card link",
-    make("h3", "", open, make("small", "", `${Math.min(a.confidence, b.confidence)}%`)),
+    make("h3", "", open, make("small", "", `${chance || "<1"}%`)),
     make("div", "pair", tile(a, a.key), tile(b, b.key)),
     b.gap && make("p", "note", [day, gap].filter(Boolean).join(" · ")));
 }
