@@ -108,11 +108,13 @@ def pets(data, folder, *options):
     store = Path(tempfile.mkdtemp(dir=folder)) / "store"
     site = run(data, store, data / "pets09/view1.mp4", *options)
     reidnet("export", store, "--what", "mot", "--output", store.parent / "mot")
-    truth, ours, visits = (
-        data / "pets09/gt.txt",
-        store.parent / "mot/view1.txt",
-        folder / "visits.txt",
+    ours, truth, visits = (
+        store.parent / name for name in ("mot/view1.txt", "gt.txt", "visits.txt")
     )
+    # The scorer would take this file's world coordinates for classes.
+    labelled = pd.read_csv(data / "pets09/gt.txt", header=None, usecols=range(7))
+    labelled = labelled[labelled[6] == 1].assign(kind=1, visible=1)
+    labelled.to_csv(truth, header=False, index=False)
     lines = pd.read_csv(ours, header=None).sort_values([1, 0])
     lines[1] = ((lines[1].diff() != 0) | (lines[0].diff() > 2 * 7)).cumsum()
     lines.to_csv(visits, header=False, index=False)

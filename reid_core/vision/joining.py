@@ -68,7 +68,7 @@ def merged(chain: Sequence[Piece], name: str) -> Piece:
     known = np.concatenate([piece.boxes for piece in chain])
     frames = np.arange(known[0, 0], known[-1, 0] + 1)
     boxes = np.stack([np.interp(frames, known[:, 0], x) for x in known.T], 1, dtype=np.float32)
-    picture = chain[np.argmax(weights)].thumbnail
+    picture = max(chain, key=lambda piece: piece.weight).thumbnail
     return Piece(name, chain[0].start, chain[-1].end, features, sum(weights), picture, boxes)
 
 
