@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.signal import savgol_filter
 
 from reid_core.vision.splitting import Yardstick
 
 _JOIN = 0.4  # on the yardstick; stricter than a cut, as matching cannot undo a wrong join
 _GAP_SECONDS = 2.0
+_STEADY_SECONDS = 0.9  # about a stride, over which a walker's box swells and shrinks
 _REACH, _SPEED = 0.5, 1.0  # in box heights, and box heights a second: a brisk walk
 
 
@@ -62,12 +64,17 @@ def chains(pieces: Sequence[Piece], yardstick: Yardstick) -> list[list[Piece]]:
 
 
 def merged(chain: Sequence[Piece], name: str) -> Piece:
-    """A chain as one piece, with a box interpolated for every frame."""
+    """A chain as one piece, with a steady box for every frame."""
     weights = [piece.weight for piece in chain]
     features = np.average([piece.features for piece in chain], axis=0, weights=weights)
     known = np.concatenate([piece.boxes for piece in chain])
     frames = np.arange(known[0, 0], known[-1, 0] + 1)
     boxes = np.stack([np.interp(frames, known[:, 0], x) for x in known.T], 1, dtype=np.float32)
+    rate = (len(frames) - 1) / max(chain[-1].end - chain[0].start, 1e-3)
+    window = 2 * round(rate * _STEADY_SECONDS / 2) + 1
+    if 3 <= window <= len(frames):  # a local straight line takes out the detector's jitter
+        boxes[:, 1:] = savgol_filter(boxes[:, 1:], window, 1, axis=0)
+        boxes[:, 3:] = boxes[:, 3:].clip(1)
     picture = max(chain, key=lambda piece: piece.weight).thumbnail
     return Piece(name, chain[0].start, chain[-1].end, features, sum(weights), picture, boxes)
 
