@@ -17,8 +17,8 @@ EXHAUSTIVE = 2**17
 """Up to this many pairs of query and row, every one is scored in full."""
 _SHORTLIST = 160
 _NEAR_IN_TIME = (512, 8192)
-_CROWD, _MOST_DISCOUNT = 32, 3.0
-_TRIALS, _FALSE_ALARMS = 2000, 0.04
+_CROWD, _CROWD_LOG_ODDS = 32, (-20, 3)
+_TRIALS, _FALSE_ALARMS = 2000, 0.05
 
 
 class Found(NamedTuple):
@@ -27,7 +27,7 @@ class Found(NamedTuple):
     Attributes
     ----------
     row, distance : (queries, top); ``row`` is -1 where the gallery has no more.
-    lead : (queries,) the best match's log-odds, discounted where a crowd matches nearly as well.
+    lead : (queries,) the best match's log-odds less half those of the crowd behind it.
         NaN where distances are not log-odds.
     """
 
@@ -102,10 +102,9 @@ class Gallery:
 
         parts = map_batches(score, len(own), max(2**16 // shortlist.shape[1], 1))
         rows, distance = map(np.vstack, zip(*parts, strict=True))
-        # The discount is capped, or someone seen very often would be their own crowd.
-        crowd = np.logaddexp(0, -distance[:, _CROWD - 1]) if size >= _CROWD else 0
-        lead = -distance[:, 0] - np.minimum(crowd, _MOST_DISCOUNT)
-        return Found(rows[:, :top], distance[:, :top], lead)
+        # Without its upper bound, someone seen very often would be their own crowd.
+        crowd = np.clip(-distance[:, min(_CROWD - 1, size // 4)], *_CROWD_LOG_ODDS)
+        return Found(rows[:, :top], distance[:, :top], -distance[:, 0] - crowd / 2)
 
     @cached_property
     def _index(self) -> Index:
