@@ -120,21 +120,16 @@ def _seen_together(seen: Sightings, apart: Array, ring: Array, one: int, other: 
             return False
 
 
-def support(chances: sparse.csr_array, identity: Array) -> tuple[Array, Array]:
-    """Each row's mean probability with the rest of its identity, and with its closest rival."""
-    count = len(identity)
-    size = np.bincount(identity, minlength=count)
-    entries = np.ones(count, np.float32), identity, np.arange(count + 1)
-    sums = (chances @ sparse.csr_array(entries, chances.shape)).tocoo()
-    home = sums.col == identity[sums.row]
-    mean = sums.data / (size[sums.col] - home)
-    own, rival = np.zeros((2, count))
-    own[sums.row[home]] = mean[home]
-    np.maximum.at(rival, sums.row[~home], mean[~home])
-    return own, rival
-
-
 def confidence(chances: sparse.csr_array, identity: Array, settled: Array) -> Array:
-    own, rival = support(chances, identity)
-    alone = np.bincount(identity)[identity] == 1
-    return np.where(alone, 1 - rival, own / np.maximum(own + rival, 1e-9)).astype(np.float32)
+    """How far each row's probabilities bear out its identity.
+
+    It is the geometric mean of the row's mean probability with the rest of its identity and the
+    share of all its probability that lies there. A lone row has its chance of matching nobody.
+    """
+    count = len(identity)
+    row = np.repeat(np.arange(count), np.diff(chances.indptr))
+    total = np.bincount(row, chances.data, count)
+    inside = np.bincount(row, chances.data * (identity[row] == identity[chances.indices]), count)
+    others = np.bincount(identity, settled == np.arange(count))[identity] - 1
+    joined = inside / np.sqrt(np.maximum(others * total, 1e-9))
+    return np.where(others > 0, np.minimum(joined, 1), 1 / (1 + total)).astype(np.float32)

@@ -18,6 +18,7 @@ _SLOPES = np.geomspace(1, 12, 24)  # per standard deviation of all scores
 _MISFIT = 0.02  # a bin's count is trusted to 14% at best, as no tail is exactly quadratic
 _BY_LOOKS, _BY_TIMES = 14, 70  # gains in deviance past those of sites where nobody returns
 _DEPTH = 3
+_RARE = 40
 _SHIFT = 0.3
 
 
@@ -51,7 +52,7 @@ def histogram(score: Array, transit: Array, route: Array, weight: Array) -> Arra
     return np.array(sums, np.float32).reshape(3, _LEVELS, -1)
 
 
-def calibrate(pairs: Array, earlier: Calibration | None = None) -> Calibration:
+def calibrate(pairs: Array, rows: int, earlier: Calibration | None = None) -> Calibration:
     """The likeliest curve for a `histogram` of all pairs.
 
     A metric learned from these pairs flatters them. So for its scores, pass the ``earlier``
@@ -59,8 +60,10 @@ def calibrate(pairs: Array, earlier: Calibration | None = None) -> Calibration:
     """
     counts = pairs[0].sum(axis=1, dtype=np.float64)
     total = counts.sum()
-    if np.count_nonzero(counts) < 3:
+    if np.count_nonzero(counts) < 2:
         return Calibration(pairs=total)
+    if (plain := _across_a_gap(counts)).clarity >= 1 and plain.matches >= rows / 20:
+        return plain
     deviation = _FINE * np.sqrt(np.cov(np.arange(_LEVELS), aweights=counts, ddof=0))
     median, top = np.searchsorted(counts.cumsum(), total / 2), np.flatnonzero(counts)[-1]
     width = (top - median) // (_BINS - 6) + 1
@@ -92,9 +95,9 @@ def calibrate(pairs: Array, earlier: Calibration | None = None) -> Calibration:
     else:
         trust = 1 / (noise + _MISFIT * found)
         gain = by_looks(trust)
-        clarity = gain.max() / min(_GATE * np.log(max(total, 3)), _BY_LOOKS)
+        clarity = gain.max() / np.clip(rows / 5.5, 6, _BY_LOOKS)
         if clarity >= 1:
-            gain = near_the_matches(matches[gain.argmax()])
+            gain = near_the_matches(matches[(gain - _RARE * matches / total).argmax()]) - _RARE * matches / total
         else:
             gain += _explained(odds, timed * trust[:, None], strangers[0])
             gain -= _explained(odds, untimed * trust[:, None], strangers[2])
@@ -104,10 +107,25 @@ def calibrate(pairs: Array, earlier: Calibration | None = None) -> Calibration:
     surplus = np.log(strangers[0] @ np.exp(_EVIDENCE) / strangers[0].sum())
     level = _LOWEST + median * _FINE + (even[best] + (surplus + _SHIFT) / slope[best]) * deviation
     figures = slope[best] / deviation, level, clarity, matches[best], total
+    return Calibration(*map(float, figures)) if clarity >= 1 or plain.clarity < 1 else plain
+
+
+def _across_a_gap(counts: Array) -> Calibration:
+    """The curve through the widest empty stretch of scores; clear if no tail could leave it."""
+    levels = np.flatnonzero(counts)
+    weights, total = counts[levels], counts.sum()
+    below = weights.cumsum()[:-1]
+    mean, square = ((weights * levels**power).cumsum()[:-1] / below for power in (1, 2))
+    spread = np.sqrt(np.maximum(square - mean**2, 0) + (0.03 / _FINE) ** 2)
+    clarity = np.diff(levels) / spread * np.minimum(total - below, 4) * (below >= 0.4 * total) / _GAP
+    clarity *= _LOWEST + _FINE * levels[1:] > 0.2  # matches are well above the average pair
+    best = clarity.argmax()
+    low, high = _LOWEST + _FINE * levels[best : best + 2]
+    figures = 16 / (high - low), (low + high) / 2, clarity[best], total - below[best], total
     return Calibration(*map(float, figures))
 
 
-_GATE = 1.3
+_GAP = 10
 
 
 def lend(curves: list[Calibration]) -> list[Calibration]:

@@ -20,8 +20,9 @@ from reid_core.similarity.transit import KNOTS, Routes, Sightings
 from reid_core.store.shelf import Ref
 
 _SECOND_LOOK, _ROUNDS, _SETTLED = 2, 4, 0.005
-_K, _P, _W, _LOW = 0.7, 1.8, 0.7, 0.2
-_EARLY = 0.0
+_K, _P, _W, _LOW = 0.9, 2.7, 0.7, 0.22
+_EARLY = 0.7
+_LOOKS = (2,)
 _NOBODY = "The tracklets show no sign that anyone was seen twice, so none were joined."
 
 
@@ -63,11 +64,11 @@ class Adaptive(Method):
         if self.round == 1:
             jobs = [(self.spaces, self.rows, span) for span in _spans(self.open)]
             self._list(self._map("match", pair_steps.shortlist, jobs))
-        if self.round != _SECOND_LOOK + 1:
+        if self.round - 1 not in _LOOKS:
             self._calibrate()
         # Round 1 supposes that there are matches, to give the times a chance to show them.
         self.believed = self.round == 1 or max(curve.clarity for curve in self.curves) >= 1
-        shared = self.rows, self.crowd, self.routes, lend(self.curves), float(self.believed)
+        shared = self.rows, self.crowd, self.routes, lend(self.curves), self.believed
         parts = self._map("match", pair_steps.weigh, [(pairs, *shared) for pairs in self.pairs])
         ends, chance = (np.hstack([part[name] for part in parts]) for name in ("ends", "chance"))
         directed = sparse.csr_array((chance, tuple(ends)), shape=(len(self.open),) * 2)
@@ -77,9 +78,9 @@ class Adaptive(Method):
         chance = matches.data.astype(np.float64)
         # F1 is best served by a bar that falls with the probability of a typical true match.
         typical = np.square(chance).sum() / max(chance.sum(), 1e-9)
-        bar = 2 * self.settings.adaptive.strictness * max(_K * typical**_P, _LOW)
+        bar = 2 * self.settings.adaptive.strictness * float(np.clip(_K * typical**_P, _LOW, 0.75))
         if self.round <= _SECOND_LOOK:
-            bar = max(bar, _EARLY)
+            bar = max(bar, _EARLY * chance.sum() / (chance.sum() + 0.005 * len(self.open) ** 2))
         self.chances = matches if "triplets" in self.without else self._voted(matches)
         before, horizon = self.identity, 3600 * self.settings.horizon_hours
         self.identity = link(self.chances, bar, self.seen, stored.routes(self.routes).apart(), self.site.moment, horizon, self.settled)
@@ -98,7 +99,7 @@ class Adaptive(Method):
 
     def update(self) -> None:
         self._learn_routes()
-        if self.round != _SECOND_LOOK:
+        if self.round not in _LOOKS:
             return
         if "camera-maps" not in self.without:
             self._align()
@@ -126,6 +127,7 @@ class Adaptive(Method):
         (described,) = self._map("publish", model.describe, [job])
         notes = () if self.believed or len(self.open) == 1 else (_NOBODY,)
         sure = confidence(self.chances, self.identity, self.settled)
+        sure[~self.open] = np.nan
         return Fit(self.identity, sure, {"cameras": described}, notes)
 
     def _map(self, stage: str, step: Callable[..., Arrays], jobs: Sequence[Any]) -> list[Ref]:
@@ -143,7 +145,7 @@ class Adaptive(Method):
     def _calibrate(self) -> None:
         jobs = [(pairs, self.rows, self.crowd, self.routes) for pairs in self.shortlists]
         tallies = self._map("calibrate", pair_steps.tally, jobs)
-        kinds = [(tallies, *kind) for kind in zip(("across", "within"), self.unaligned, strict=True)]
+        kinds = [(tallies, len(self.open), *kind) for kind in zip(("across", "within"), self.unaligned, strict=True)]
         self.curves = [*map(stored.curve, self._map("calibrate", pair_steps.fit_curve, kinds))]
 
     def _voted(self, matches: sparse.csr_array) -> sparse.csr_array:

@@ -17,10 +17,11 @@ from reid_core.similarity.transit import Routes, evidence
 
 _UNLIKELY = -4.0  # log-odds below which a pair is taken for strangers
 _LISTED, _CROWD = 64, 40
-_CROWDING = 0.4
+_CROWDING = 0.45
 _DRAWN, _CANDIDATES = 500_000, 30_000_000  # for the whole site
 _HABIT = 2.0
 _CFRAC = 2
+_SMALL = 300
 
 
 def shortlist(spaces: list[Arrays], rows: Arrays, span: slice) -> Arrays:
@@ -87,15 +88,15 @@ def tally(pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays) -> Arrays
     return {name: histogram(*(column[kind] for column in columns)) for name, kind in kinds.items()}
 
 
-def fit_curve(tallies: list[Arrays], kind: str, earlier: Calibration | None) -> Arrays:
-    return {"curve": np.array(calibrate(np.sum([part[kind] for part in tallies], axis=0), earlier))}
+def fit_curve(tallies: list[Arrays], rows: int, kind: str, earlier: Calibration | None) -> Arrays:
+    return {"curve": np.array(calibrate(np.sum([part[kind] for part in tallies], axis=0), rows, earlier))}
 
 
 def weigh(
     pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays, curves: list[Calibration],
-    belief: float,
+    believed: bool,
 ) -> Arrays:  # fmt: skip
-    """The probability of each pair that is not unlikely, given the ``belief`` that any match.
+    """The probability of each pair that is not unlikely, if it is ``believed`` that any match.
 
     The verdict of the fit before counts as evidence, so that identities change only for a reason.
     """
@@ -107,14 +108,11 @@ def weigh(
     one, other = rows["known"][first], rows["known"][second]
     judged = np.minimum(one, other) >= 0
     together = judged & (one == other)
-    log_odds[judged] -= _HABIT
-    log_odds[together] = np.maximum(log_odds[together] + _HABIT, _KEEP) + _HABIT
+    log_odds = np.where(believed, log_odds - _HABIT * judged, _UNLIKELY)
+    log_odds[together] = log_odds[together] + 2 * _HABIT if believed else 20
     kept = np.flatnonzero(log_odds > _UNLIKELY)
-    chance = np.where(together[kept], 1, np.float32(belief)) / (1 + np.exp(-log_odds[kept]))
+    chance = 1 / (1 + np.exp(-log_odds[kept]))
     return {"ends": np.array([first[kept], second[kept]]), "chance": chance.astype(np.float32)}
-
-
-_KEEP = -9.0
 
 
 def vote(graph: Arrays, rows: slice) -> Arrays:
@@ -131,6 +129,7 @@ def _scored(vectors: Array, first: Array, second: Array, weight: Array) -> Array
     table = np.full((len(starts), counts.max(initial=1)), -np.inf, np.float32)
     table[np.arange(table.shape[1]) < counts[:, None]] = score
     closest = min(counts.min(initial=_CROWD), max(len(vectors) // _CFRAC, 1))
-    offset = _CROWDING * np.sort(table, axis=1)[:, -closest:].mean(axis=1)
+    share = _CROWDING * len(vectors) / (len(vectors) + _SMALL)
+    offset = share * np.sort(table, axis=1)[:, -closest:].mean(axis=1)
     pairs = {"first": first, "second": second, "score": score, "weight": weight}
     return pairs | {"asked": first[starts], "offset": offset}
