@@ -7,7 +7,6 @@ and returns a dict of anything else worth showing::
 """
 
 import multiprocessing
-import os
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -30,9 +29,7 @@ def timed():
 
 
 def measure(side, *arguments):
-    """Run ``side(*arguments)`` in a fresh interpreter, where OpenBLAS picks its own kernel."""
-    for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
-        os.environ.pop(name, None)
+    """Run ``side(*arguments)`` in a fresh interpreter."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(_run, side, arguments).result()
 

@@ -1,9 +1,6 @@
-"""Search: its speed beside FAISS, and how well it tells that a person is absent.
+"""Search: how well it tells that a person is absent, and speed.py's case beside FAISS.
 
-    python benchmarks/search.py speed [FOLDER] [--days 10] [--dimensions 128]
-    python benchmarks/search.py absent TABLE.npz
-
-``speed`` keeps its simulated store, of 100 cameras and about 100,000 tracklets a day, in FOLDER.
+python benchmarks/search.py TABLE.npz
 """
 
 import argparse
@@ -11,14 +8,14 @@ import json
 import os
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 import peers
 from measure import measure, timed
+from speed_site import million_store
 from threadpoolctl import threadpool_info
 
-from reid_core import open_store, simulate
+from reid_core import open_store
 from reid_core.retrieval.index import Index
 from reid_core.retrieval.search import Gallery
 from reid_core.runner import Threads
@@ -28,14 +25,6 @@ from reid_core.searching import LIKELY, Searcher
 from reid_core.store.snapshot import Snapshot
 
 QUERIES, TOP = 1000, 10
-
-
-def build(store, days, dimensions):
-    for day in range(days):
-        table = store.with_name(f"day{day}.npz")
-        np.savez(table, **simulate(24_000, 100, day=day, dimensions=dimensions))
-        update(Request(str(store), [str(table)]), Threads())
-        table.unlink()
 
 
 def asked(site):
@@ -90,16 +79,13 @@ def recall(store):
     return {"of_faiss_shortlisted": 100 * shortlisted, "of_full_scoring": 100 * np.mean(kept)}
 
 
-def speed(folder, days, dimensions):
-    store = Path(folder or tempfile.mkdtemp()) / f"search-{days}-{dimensions}.zarr"
-    if not store.exists():
-        store.parent.mkdir(parents=True, exist_ok=True)
-        build(store, days, dimensions)
-    figures = {"top_ten": recall(store)}
-    for name, singly in (("at_once", False), ("one_by_one", True)):
-        sides = {"reidnet": measure(ours, store, singly), "faiss": measure(theirs, store, singly)}
-        ratio = sides["faiss"]["seconds"] / sides["reidnet"]["seconds"]
-        figures[name] = sides | {"times_as_fast": ratio}
+def searches(data):
+    """1,000 searches of an open store of a million simulated tracklets."""
+    store = million_store()
+    figures = {"top ten kept": measure(recall, store)}
+    for name, singly in (("at once", False), ("one by one", True)):
+        figures[f"reidnet, {name}"] = measure(ours, store, singly)
+        figures[f"FAISS, {name}"] = measure(theirs, store, singly)
     return figures
 
 
@@ -141,13 +127,5 @@ def open_set(site):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    commands = parser.add_subparsers(required=True)
-    timing, rejecting = commands.add_parser("speed"), commands.add_parser("absent")
-    timing.add_argument("folder", nargs="?")
-    timing.add_argument("--days", type=int, default=10)
-    timing.add_argument("--dimensions", type=int, default=128)
-    timing.set_defaults(command=speed)
-    rejecting.add_argument("table")
-    rejecting.set_defaults(command=absent)
-    options = vars(parser.parse_args())
-    print(json.dumps(options.pop("command")(**options), indent=2))
+    parser.add_argument("table")
+    print(json.dumps(absent(parser.parse_args().table), indent=2))

@@ -1,13 +1,5 @@
-"""Speed and memory of scoring, re-ranking and ``ccm``, beside their peers.
+"""Speed and memory of scoring, re-ranking and ``ccm``, beside their peers: cases of speed.py."""
 
-    python benchmarks/speed_papers.py [CASE...] [--data FOLDER]
-
-The folder, by default REIDNET_TEST_DATA, holds market1501/new_site.npz. Each case is a function
-of that folder that returns `measure`'s figures for "reidnet" and, where there is one, its peer.
-"""
-
-import argparse
-import os
 from pathlib import Path
 
 import numpy as np
@@ -157,23 +149,3 @@ def _plain_fit(data, dimensions, cameras, settings):
         views = [table.features[rows] for rows in table.rows.groupby("camera").indices.values()]
         metrics, problems = plain_ccm.fit(views, settings.ccm)
     return {"loss": float(np.mean([problems[pair].loss_of(metrics[pair]) for pair in problems]))}
-
-
-def main():
-    cases = {case.__name__: case for case in CASES}
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
-    folder = os.environ.get("REIDNET_TEST_DATA")
-    parser.add_argument("--data", default=folder, required=not folder)
-    arguments = parser.parse_args()
-    for name in arguments.cases or cases:
-        print(f"{name}: {cases[name].__doc__}")
-        for side, figures in cases[name](arguments.data).items():
-            shown = (
-                f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in figures.items()
-            )
-            print(f"  {side:12}", ", ".join(shown), flush=True)
-
-
-if __name__ == "__main__":
-    main()

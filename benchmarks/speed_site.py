@@ -1,0 +1,243 @@
+"""Speed and memory of whole runs of the default method, through the API, the CLI and the flow."""
+
+import functools
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import peers
+import psutil
+from measure import measure, timed
+
+from reid_core import simulate
+from reid_core.retrieval.scoring import Truth, score_identities
+from reid_core.runner import Threads
+from reid_core.runs.request import Request
+from reid_core.runs.update import update
+from reid_core.store.snapshot import Snapshot
+
+REIDNET = Path(sys.executable).with_name("reidnet")
+PEOPLE_A_DAY = 24_200  # about 100,000 tracklets
+
+
+def adaptive(data):
+    """The whole fit on Market's 12,936 train rows, through the Python API."""
+    measure(_fit, _days(300, 6, 1)[0])  # Numba compiles once after installation.
+    train = _market_train(data)
+    return {"reidnet": measure(_fit, train), "Jaccard + DBSCAN": measure(_peer_fit, train)}
+
+
+def commands(data):
+    """Each command from a cold start, on 1,200 simulated tracklets and on all of Market."""
+    results = {"import numpy, zarr": _median(sys.executable, "-c", "import numpy, zarr")}
+    results["--help"] = _median(REIDNET, "--help")
+    for size, table in (("small", _days(300, 6, 1)[0]), ("Market", _market(data))):
+        out = _folder()
+        store, run = out / "store", ("run", table, "--store")
+        each = {
+            "run --in-process": (*run, store, "--in-process"),
+            "run": (*run, out / "flow"),
+            "run, nothing new": (*run, store),
+            "status": ("status", store),
+            "evaluate": ("evaluate", store),
+            "evaluate --rerank": ("evaluate", store, "--rerank"),
+            "export": ("export", store, "--output", out / "identities.csv"),
+            "search": ("search", store, "--tracklet", "t1"),
+            "report": ("report", store, "--output", out / "report.html"),
+            "forget": ("forget", store, "--identity", "1"),
+        }
+        results |= {f"{size}: {name}": _watch(REIDNET, *command) for name, command in each.items()}
+    return results
+
+
+def runners(data):
+    """One simulated day of 100 cameras and 100,000 tracklets, start-up aside."""
+    (day,) = _days(PEOPLE_A_DAY, 100, 1)
+    return {
+        "threads": measure(_in_process, [day]),
+        "flow, 2 workers": measure(_flow, day, 2),
+        "flow, 1 worker": measure(_flow, day, 1),
+    }
+
+
+def million(data):
+    """One simulated day and ten, of 100 cameras and 100,000 tracklets each, through the flow."""
+    days, results = _days(PEOPLE_A_DAY, 100, 10), {}
+    for name, inputs in (("1 day", days[:1]), ("10 days", days)):
+        store = _store(name)
+        results[name] = _watch(REIDNET, "run", *inputs, "--store", store) | measure(_scores, store)
+    results["10 days: report"] = _watch(REIDNET, "report", store, "--output", f"{store}.html")
+    results["10 days: export"] = _watch(REIDNET, "export", store, "--output", f"{store}.parquet")
+    return results
+
+
+def busy_day(data):
+    """One simulated day of 100 cameras and 200,000 tracklets without times, through the flow."""
+    site, folder = simulate(2 * PEOPLE_A_DAY, 100), _folder()
+    np.savez(folder / "day.npz", **{name: site[name] for name in ("features", "camera", "label")})
+    figures = _watch(REIDNET, "run", folder / "day.npz", "--store", folder / "store")
+    return {"reidnet": figures | measure(_scores, folder / "store")}
+
+
+def nightly(data):
+    """Adding each of 30 simulated days, of 10 cameras and 8,000 tracklets, to one store."""
+    run = REIDNET, "run", "--store", _folder() / "store", "--in-process"
+    nights = [_watch(*run, day) for day in _days(2000, 10, 30)]
+    return {"day 2": nights[1], "day 30": nights[29]}
+
+
+def growth(data):
+    """One simulated day at 1,000 tracklets a camera, on threads: the figures of the cost model."""
+    sizes = (25, 50, 100, 200)
+    return {f"{n} cameras": measure(_in_process, _days(242 * n, n, 1)) for n in sizes}
+
+
+CASES = [adaptive, commands, runners, million, busy_day, nightly, growth]
+_scratch = functools.cache(lambda: tempfile.TemporaryDirectory(prefix="reidnet-"))
+
+
+def _folder():
+    return Path(tempfile.mkdtemp(dir=_scratch().name))
+
+
+def _store(name):
+    return Path(_scratch().name, f"{name}.zarr")
+
+
+def million_store():
+    """The store of ten days, which `million` has made or else is made now."""
+    if not (store := _store("10 days")).exists():
+        _watch(REIDNET, "run", *_days(PEOPLE_A_DAY, 100, 10), "--store", store)
+    return store
+
+
+@functools.cache
+def _days(people, cameras, count):
+    paths = [_folder() / f"day{day}.npz" for day in range(count)]
+    for day, path in enumerate(paths):
+        np.savez(path, **simulate(people, cameras, day=day))
+    return paths
+
+
+def _market(data):
+    return Path(data, "market1501", "new_site.npz")
+
+
+def _market_train(data):
+    with np.load(_market(data)) as market:
+        train = market["split"] == "train"
+        np.savez(path := _folder() / "train.npz", **{name: market[name][train] for name in market})
+    return path
+
+
+def _f1(identity, label, camera):
+    numbers = (np.unique(column, return_inverse=True)[1] for column in (label, camera))
+    return score_identities(identity, Truth(*numbers))["f1"]
+
+
+def _scores(store):
+    rows = Snapshot(store).rows
+    return {
+        "tracklets": len(rows),
+        "f1": _f1(*(rows[n].to_numpy() for n in ("identity", "label", "camera"))),
+    }
+
+
+def _fit(table):
+    from reid_core import Reidentifier
+
+    site = dict(np.load(table))
+    with timed():
+        found = Reidentifier().fit_predict(
+            site["features"], camera=site["camera"], start=site["start"]
+        )
+    return {"f1": _f1(found, site["label"], site["camera"])}
+
+
+def _peer_fit(table):
+    from sklearn.cluster import DBSCAN
+
+    site, re_ranking = dict(np.load(table)), peers.fastreid_rerank()
+    with timed():
+        features = site["features"].astype(np.float32)
+        features /= np.linalg.norm(features, axis=1, keepdims=True)
+        distances = peers.squared_distances(features, features)
+        np.sqrt(distances, out=distances)
+        # With every row a query and no gallery, the result is a view of the whole Jaccard matrix.
+        jaccard = re_ranking(distances[:, :0], distances, distances[:0, :0], 30, 6, 0).base
+        np.maximum(jaccard, 0, out=jaccard)
+        found = DBSCAN(0.5, min_samples=4, metric="precomputed", n_jobs=-1).fit_predict(jaccard)
+    found = np.where(found < 0, len(found) + np.arange(len(found)), found)
+    return {"f1": _f1(found, site["label"], site["camera"])}
+
+
+def _in_process(inputs):
+    """A run on threads, and how much of it is not spread over several tasks."""
+    from reid_core.methods.adaptive import Adaptive
+
+    spent, threads, barrier = Counter(), Threads(), Adaptive.barrier
+
+    def execute(stage, calls):
+        began = time.perf_counter()
+        results = threads(stage, calls)
+        spent["parallel"] += (time.perf_counter() - began) * (len(calls) > 1)
+        return results
+
+    def timed_barrier(*arguments):
+        began = time.perf_counter() - spent["parallel"]
+        found = barrier(*arguments)
+        spent["barrier"] += time.perf_counter() - spent["parallel"] - began
+        return found
+
+    Adaptive.barrier, store = timed_barrier, _folder() / "store"
+    with timed():
+        began = time.perf_counter()
+        update(Request(str(store), [*map(str, inputs)]), execute)
+        serial = time.perf_counter() - began - spent["parallel"]
+    return {"serial_seconds": serial, "barrier_seconds": spent["barrier"]} | _scores(store)
+
+
+def _flow(table, workers):
+    from reid_flows.run import run
+    from reid_tasks.cluster import local_cluster
+
+    with local_cluster(workers) as cluster:
+        options = {"scheduler": cluster.scheduler_address, "scheduled": False}
+        run(str(_folder() / "warm"), [str(_days(300, 6, 1)[0])], **options)
+        with timed():
+            run(str(_folder() / "store"), [str(table)], **options)
+
+
+def _watch(*command):
+    """A command's time, and the peak memory of all its processes and of its largest worker."""
+    sizes, workers, ended = [0], [0], threading.Event()
+
+    def sample():
+        while not ended.wait(0.25):
+            with suppress(psutil.Error):
+                parent = psutil.Process(process.pid)
+                family = {
+                    p: p.memory_info().rss for p in (parent, *parent.children(recursive=True))
+                }
+                sizes.append(sum(family.values()))
+                workers.extend(rss for p, rss in family.items() if "spawn_main" in str(p.cmdline()))
+
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        threading.Thread(target=sample).start()
+        errors = process.communicate()[1]
+    ended.set()
+    assert process.returncode == 0, errors.decode()
+    figures = {"peak_mb": max(sizes) / 1e6, "worker_mb": max(workers) / 1e6}
+    return {"seconds": time.perf_counter() - began} | {k: v for k, v in figures.items() if v}
+
+
+def _median(*command):
+    return {"seconds": statistics.median(_watch(*command)["seconds"] for _ in range(5))}
