@@ -1,6 +1,6 @@
-"""From raw video to identities: accuracy, speed against a plain loop, and memory.
+"""From raw video to identities: accuracy, and speed.py's cases for speed and memory.
 
-    python benchmarks/footage.py [accuracy] [speed] [memory] [--data FOLDER]
+    python benchmarks/footage.py [--data FOLDER]
 
 The folder holds nlpr_mct3, pets09 and market1501, and has a folder ``models`` beside it with
 osnet_x0_25_msmt17.onnx and yolox_nano.onnx.
@@ -172,7 +172,7 @@ def product(source, settings):
     return table.features, table.rows, table.boxes
 
 
-def speed(data):
+def video(data):
     """Both read nlpr_mct3's three videos at once on all cores, and get the same matching."""
     settings = Settings(**{role: {"model": path} for role, path in models(data).items()})
     sources = find_sources([str(data / "nlpr_mct3/footage")], settings)
@@ -189,7 +189,7 @@ def speed(data):
         yield name, spent | score_by_overlap(data, rows["camera"], boxes, identity)
 
 
-def memory(data):
+def video_memory(data):
     """The peak of a whole run, on pets09's video and on that video five times over."""
     options = [f"--{role}={path}" for role, path in models(data).items()]
     for repeats in (1, 5):
@@ -221,14 +221,9 @@ def _repeat(video, target, repeats):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["accuracy", "speed", "memory"])
     parser.add_argument("--data", type=Path, default=os.environ.get("REIDNET_TEST_DATA"))
     arguments = parser.parse_args()
     if arguments.data is None:
         parser.error("give --data or set REIDNET_TEST_DATA")
-    for part in arguments.parts:
-        measure = {"accuracy": accuracy, "speed": speed, "memory": memory}[part]
-        for name, figures in measure(arguments.data.resolve()):
-            print(
-                f"{name}:", ", ".join(f"{k} {round(v, 1)}" for k, v in figures.items()), flush=True
-            )
+    for name, figures in accuracy(arguments.data.resolve()):
+        print(f"{name}:", ", ".join(f"{k} {round(v, 1)}" for k, v in figures.items()), flush=True)

@@ -23,7 +23,7 @@ CASES = {
         *speed_papers.CASES,
         search.searches,
         footage.video,
-        footage.memory,
+        footage.video_memory,
     )
 }
 

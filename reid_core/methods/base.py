@@ -11,8 +11,6 @@ from reid_core.runner import Runner
 from reid_core.settings import Settings
 from reid_core.store.shelf import Ref
 
-__all__ = ["Distances", "Fit", "Method", "Model", "Round", "Scorer", "Site"]
-
 Model: TypeAlias = Mapping[str, Ref]
 
 
@@ -59,7 +57,8 @@ class Round:
 class Fit:
     """An identity (any integers) and a confidence in [0, 1] for each row, and the model.
 
-    ``notes`` are sentences for the user, such as a fallback that was taken.
+    A confidence of NaN keeps a known row's earlier one. ``notes`` are sentences for the user,
+    such as a fallback that was taken.
     """
 
     identity: Array

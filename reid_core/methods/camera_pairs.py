@@ -7,8 +7,9 @@ from typing import TypeAlias
 import numpy as np
 
 from reid_core import limits
-from reid_core.methods.base import Distances, Site
+from reid_core.methods.base import Site
 from reid_core.observations import Array, Arrays, Observations
+from reid_core.retrieval.blocks import Distances
 from reid_core.settings import Settings
 
 Pair: TypeAlias = tuple[int, int]

@@ -14,9 +14,10 @@ from reid_core.errors import InputError
 from reid_core.matching.identities import agreement, one_per_camera
 from reid_core.matching.triplets import Matches, consistent_matches, unconfirmable
 from reid_core.methods import ccm_steps
-from reid_core.methods.base import Distances, Fit, Method, Round, Site
+from reid_core.methods.base import Fit, Method, Round, Site
 from reid_core.methods.camera_pairs import Pair, QuadraticScorer, batches, check_size, unstacked
 from reid_core.observations import Array, Arrays, Observations
+from reid_core.retrieval.blocks import Distances
 from reid_core.runner import Runner
 from reid_core.settings import Settings
 from reid_core.similarity.quadratic import Form, by_camera_pair

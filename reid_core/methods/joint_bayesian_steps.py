@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from reid_core.methods.base import Distances
 from reid_core.methods.camera_pairs import Pair, QuadraticScorer, stacked, unstacked
 from reid_core.observations import Array, Arrays, Observations
-from reid_core.retrieval.blocks import blocks
+from reid_core.retrieval.blocks import Distances, blocks
 from reid_core.settings import Settings
 from reid_core.settings.papers import JointBayesianSettings
 from reid_core.similarity.joint_bayesian import Covariances, Moments, estimate, principal_axes

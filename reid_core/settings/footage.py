@@ -1,17 +1,10 @@
 """Settings for turning footage into tracklets."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from reid_core.settings.section import Section
-
-
-def _anchored(location: str) -> str:
-    """A store remembers its settings, so a path must mean the same from any folder."""
-    path = Path(location).expanduser()
-    return str(path.absolute()) if location != "lomo" and location and path.exists() else location
 
 
 def _has_area(region: tuple[float, ...]) -> tuple[float, ...]:
@@ -20,7 +13,6 @@ def _has_area(region: tuple[float, ...]) -> tuple[float, ...]:
     return region
 
 
-Location = Annotated[str, AfterValidator(_anchored)]
 Pixels = Annotated[int, Field(ge=32, le=4096)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -30,8 +22,7 @@ Region = Annotated[tuple[Share, Share, Share, Share], AfterValidator(_has_area)]
 class EmbedderSettings(Section):
     """The model that describes a person's appearance."""
 
-    model: Location = Field(
-        "opencv/person_reid_youtureid",
+    model:         "opencv/person_reid_youtureid",
         description="lomo, an ONNX file, or a Hugging Face repository as OWNER/NAME[/FILE.onnx].",
     )
     colour: Literal["rgb", "bgr"] = Field("rgb", description="The order of the model's channels.")
@@ -50,8 +41,7 @@ class EmbedderSettings(Section):
 class DetectorSettings(Section):
     """The model that finds people in a frame."""
 
-    model: Location = Field(
-        "opencv/object_detection_yolox",
+    model:         "opencv/object_detection_yolox",
         description="A YOLOX ONNX file, or a Hugging Face repository as OWNER/NAME[/FILE.onnx].",
     )
     colour: Literal["rgb", "bgr"] | None = Field(
@@ -67,7 +57,7 @@ class DetectorSettings(Section):
 class FootageSettings(Section):
     """Tracking, and what is kept of each tracklet."""
 
-    tracks: Location | None = Field(
+    tracks: str | None = Field(
         None, description="A folder of MOTChallenge files to use instead of the detector."
     )
     split: bool | None = Field(

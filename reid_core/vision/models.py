@@ -96,7 +96,7 @@ def require(module: str) -> None:
     try:
         import_module(module)
     except ImportError as error:
-        remedy = "Install the extra with: pip install 'reidnet[video]'"
+        remedy = "Install reidnet[video]: in its folder, run pip install '.[video]'"
         if "cannot open shared object" in str(error):
             remedy = (
                 "Install that library, or: pip install --force-reinstall opencv-python-headless"
