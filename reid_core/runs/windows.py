@@ -52,7 +52,8 @@ class Matcher:
             if len(rows):
                 found, record = self._fit(rows)
                 ledger.rows.loc[rows.index, "group"] = next_group + found["group"]
-                ledger.rows.loc[rows.index, "confidence"] = found["confidence"]
+                confidence = pd.Series(found["confidence"], rows.index).fillna(rows["confidence"])
+                ledger.rows.loc[rows.index, "confidence"] = confidence
                 next_group += len(rows)
                 self.rounds += record["rounds"]
                 notes += record["notes"]
