@@ -14,13 +14,13 @@ from reid_core.methods.adaptive.scorer import SiteScorer
 from reid_core.methods.base import Fit, Method, Round
 from reid_core.observations import Array, Arrays
 from reid_core.settings import Settings
-from reid_core.similarity.calibration import Calibration, lend
+from reid_core.similarity.calibration import Calibration, reconcile
 from reid_core.similarity.topology import Survey, gather
 from reid_core.similarity.transit import KNOTS, Routes, Sightings
 from reid_core.store.shelf import Ref
 
 _SECOND_LOOK, _ROUNDS, _SETTLED = 2, 4, 0.005
-_K, _P, _W, _LOW = 0.9, 2.7, 0.7, 0.22
+_K, _P, _W, _LOW = 0.88, 2.5, 0.7, 0.36
 _EARLY = 0.7
 _LOOKS = (2,)
 _NOBODY = "The tracklets show no sign that anyone was seen twice, so none were joined."
@@ -68,19 +68,20 @@ class Adaptive(Method):
             self._calibrate()
         # Round 1 supposes that there are matches, to give the times a chance to show them.
         self.believed = self.round == 1 or max(curve.clarity for curve in self.curves) >= 1
-        shared = self.rows, self.crowd, self.routes, lend(self.curves), self.believed
+        shared = self.rows, self.crowd, self.routes, reconcile(*self.curves), self.believed
         parts = self._map("match", pair_steps.weigh, [(pairs, *shared) for pairs in self.pairs])
         ends, chance = (np.hstack([part[name] for part in parts]) for name in ("ends", "chance"))
         directed = sparse.csr_array((chance, tuple(ends)), shape=(len(self.open),) * 2)
         return directed.maximum(directed.T)
 
     def barrier(self, matches: sparse.csr_array) -> Round:
-        chance = matches.data.astype(np.float64)
+        fresh = np.flatnonzero(self.site.known < 0)
+        chance = (matches[fresh] if 0 < len(fresh) < len(self.open) else matches).data.astype(float)
         # F1 is best served by a bar that falls with the probability of a typical true match.
         typical = np.square(chance).sum() / max(chance.sum(), 1e-9)
-        bar = 2 * self.settings.adaptive.strictness * float(np.clip(_K * typical**_P, _LOW, 0.75))
+        bar = 2 * self.settings.adaptive.strictness * float(np.clip(_K * typical**_P, _LOW, 0.8))
         if self.round <= _SECOND_LOOK:
-            bar = max(bar, _EARLY * chance.sum() / (chance.sum() + 0.005 * len(self.open) ** 2))
+            bar = max(bar, _EARLY * chance.sum() / (chance.sum() + 0.005 * len(self.open) * (len(fresh) or len(self.open))))
         self.chances = matches if "triplets" in self.without else self._voted(matches)
         before, horizon = self.identity, 3600 * self.settings.horizon_hours
         self.identity = link(self.chances, bar, self.seen, stored.routes(self.routes).apart(), self.site.moment, horizon, self.settled)
@@ -89,7 +90,7 @@ class Adaptive(Method):
         changed = 1 - min(kept.max(axis=0).sum(), kept.max(axis=1).sum()) / len(before)
         figures = {
             "identities": len(np.unique(self.identity)),
-            "matches": np.count_nonzero(chance > 0.5) // 2,
+            "matches": np.count_nonzero(matches.data > 0.5) // 2,
             "changed": changed,
             "closure": closure(matches),
         }
@@ -108,7 +109,7 @@ class Adaptive(Method):
             self._list(self._map("update", pair_steps.rescore, jobs))
         self._calibrate()
         if "second-search" not in self.without:
-            shared = self.rows, self.crowd, self.routes, lend(self.curves)[0]
+            shared = self.rows, self.crowd, self.routes, reconcile(*self.curves)[0]
             searches = [(self.spaces, pairs, *shared) for pairs in self.shortlists]
             self.pairs = self._map("update", pair_steps.search_routes, searches)
 
@@ -122,7 +123,7 @@ class Adaptive(Method):
         self.shortlists, self.unaligned = self._map("publish", pair_steps.rescore, jobs), self.curves
         self._calibrate()
         site = self.site
-        learned = self.survey, self.spaces, self.crowd, self.routes, lend(self.curves)
+        learned = self.survey, self.spaces, self.crowd, self.routes, reconcile(*self.curves)
         job = site.cameras, np.diff(site.offsets), *learned, dict(site.model)
         (described,) = self._map("publish", model.describe, [job])
         notes = () if self.believed or len(self.open) == 1 else (_NOBODY,)

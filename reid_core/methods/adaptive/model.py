@@ -31,7 +31,7 @@ def spread(spaces: list[Arrays]) -> Arrays:
 
 def describe(
     names: tuple[str, ...], counts: Array, site: Arrays, spaces: list[Arrays], crowd: Arrays,
-    learned: Arrays, curves: list[Calibration], before: Mapping[str, Arrays],
+    learned: Arrays, curves: tuple[Calibration, Calibration], before: Mapping[str, Arrays],
 ) -> Arrays:  # fmt: skip
     maps = stored.joined(spaces, "maps")
     model = {

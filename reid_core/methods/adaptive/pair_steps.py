@@ -19,7 +19,7 @@ _UNLIKELY = -4.0  # log-odds below which a pair is taken for strangers
 _LISTED, _CROWD = 64, 40
 _CROWDING = 0.45
 _DRAWN, _CANDIDATES = 500_000, 30_000_000  # for the whole site
-_HABIT = 2.0
+_HABIT = 4.0, 1.0
 _CFRAC = 2
 _SMALL = 300
 
@@ -93,7 +93,7 @@ def fit_curve(tallies: list[Arrays], rows: int, kind: str, earlier: Calibration 
 
 
 def weigh(
-    pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays, curves: list[Calibration],
+    pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays, curves: tuple[Calibration, Calibration],
     believed: bool,
 ) -> Arrays:  # fmt: skip
     """The probability of each pair that is not unlikely, if it is ``believed`` that any match.
@@ -108,8 +108,8 @@ def weigh(
     one, other = rows["known"][first], rows["known"][second]
     judged = np.minimum(one, other) >= 0
     together = judged & (one == other)
-    log_odds = np.where(believed, log_odds - _HABIT * judged, _UNLIKELY)
-    log_odds[together] = log_odds[together] + 2 * _HABIT if believed else 20
+    log_odds = np.where(believed, log_odds - _HABIT[1] * judged, _UNLIKELY)
+    log_odds[together] = log_odds[together] + sum(_HABIT) if believed else 20
     kept = np.flatnonzero(log_odds > _UNLIKELY)
     chance = 1 / (1 + np.exp(-log_odds[kept]))
     return {"ends": np.array([first[kept], second[kept]]), "chance": chance.astype(np.float32)}
