@@ -22,7 +22,8 @@ Region = Annotated[tuple[Share, Share, Share, Share], AfterValidator(_has_area)]
 class EmbedderSettings(Section):
     """The model that describes a person's appearance."""
 
-    model:         "opencv/person_reid_youtureid",
+    model: str = Field(
+        "opencv/person_reid_youtureid",
         description="lomo, an ONNX file, or a Hugging Face repository as OWNER/NAME[/FILE.onnx].",
     )
     colour: Literal["rgb", "bgr"] = Field("rgb", description="The order of the model's channels.")
@@ -41,7 +42,8 @@ class EmbedderSettings(Section):
 class DetectorSettings(Section):
     """The model that finds people in a frame."""
 
-    model:         "opencv/object_detection_yolox",
+    model: str = Field(
+        "opencv/object_detection_yolox",
         description="A YOLOX ONNX file, or a Hugging Face repository as OWNER/NAME[/FILE.onnx].",
     )
     colour: Literal["rgb", "bgr"] | None = Field(
