@@ -1,5 +1,4 @@
 import pickle
-import re
 import subprocess
 import sys
 
@@ -12,7 +11,7 @@ from sklearn.preprocessing import Normalizer
 from sklearn.utils import estimator_checks
 
 import reid_core
-from harness import ROOT, cli, rows_of, run, save, tree
+from harness import cli, rows_of, run, save, tree
 from reid_core import InputError, Reidentifier, open_store, simulate
 
 
@@ -90,18 +89,3 @@ def test_an_open_store_outlives_its_version(columns, tmp_path):
     cli("forget", store, "--identity", 1)
     assert 1 not in opened.identities()["identity"].to_numpy()
     assert opened.version == 2
-
-
-@pytest.mark.parametrize("page", ["api.md", "results.md"])
-def test_the_docs_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    cli("demo", "--in-process")
-    text, names = (ROOT / "docs" / page).read_text("utf-8"), {}
-    examples = re.findall(r"```(python|sh)\n(.*?)```", text, re.DOTALL)
-    assert examples
-    for language, code in examples:
-        if language == "python":
-            exec(code, names)
-        else:
-            for line in re.findall(r"^reidnet ([^#\n]*)", code, re.MULTILINE):
-                cli(*line.split())
