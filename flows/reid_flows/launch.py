@@ -30,7 +30,8 @@ def launch(request: Request, settings: Settings, scheduler: str | None) -> Outco
         from reid_flows.run import run
 
         connected.result()
-        return run(**vars(request), scheduler=cluster.result())
+        outcome: Outcome = run(**vars(request), scheduler=cluster.result())
+        return outcome
 
 
 def _starters() -> ThreadPoolExecutor:

@@ -9,7 +9,7 @@ import xxhash
 from reid_core.errors import InputError
 from reid_core.fingerprint import fingerprint
 from reid_core.readers.faults import FetchError
-from reid_core.readers.listing import open_file
+from reid_core.readers.listing import find_file, open_file
 from reid_core.readers.source import File, Source
 from reid_core.runner import Executor
 from reid_core.store.files import exists
@@ -49,8 +49,25 @@ class Contents:
         """What a source holds, whatever it is called."""
         return fingerprint(sorted(self._digests[file.url] for file in source.files), source.part)
 
-    def anchor(self, source: Source) -> str:
-        return str(self._digests[source.files[0].url])
+    def previous(self, source: Source) -> str:
+        """What its files held at the last run, or nothing if any is new."""
+        if any(file.url not in self._saved for file in source.files):
+            return ""
+        return fingerprint(sorted(self._saved[file.url][1] for file in source.files), source.part)
+
+    def anchor(self, source: Source, earlier: str | None) -> str:
+        """The digest of one of its files. A folder of crops keeps the earlier one while it can.
+
+        Which crops are read changes as a folder grows, so that file is looked for by name.
+        """
+        url = source.files[0].url
+        if source.reader != "crops":
+            return str(self._digests[url])
+        digest, _, name = (earlier or "").partition("/")
+        file = find_file(f"{source.url}/{name}") if name else None
+        if file and _digests([file])[file.url] == digest:
+            return f"{digest}/{name}"
+        return f"{self._digests[url]}/{url.rpartition('/')[2]}"
 
     def save(self, inputs: Sequence[str]) -> None:
         """Keep the digests, and drop those of files that have left these inputs."""

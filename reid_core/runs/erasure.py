@@ -3,14 +3,13 @@
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from reid_core.errors import InputError
 from reid_core.runner import Executor, Runner, Threads
 from reid_core.runs.ledger import Ledger
 from reid_core.runs.reconcile import FIRST_DATE
-from reid_core.runs.windows import Matcher
+from reid_core.runs.windows import Matcher, horizon_of
 from reid_core.settings import Settings
 from reid_core.settings.loading import resolve
 from reid_core.store.manifest import DAY
@@ -64,17 +63,18 @@ def expire(ledger: Ledger, cutoff: float, settings: Settings) -> tuple[int, bool
 
     Returns their number, and whether the model still rests on them and must be learned again.
     """
-    manifest, reach = ledger.manifest, 2 * settings.horizon_hours * 3600
+    manifest, reach = ledger.manifest, 2 * horizon_of(settings)
     manifest.changes = [entry for entry in manifest.changes if entry.time >= cutoff]
     days = [number for number, day in manifest.days.items() if day.oldest < cutoff]
-    if not days:
-        return 0, False
     ledger.load((number * DAY - reach, (number + 1) * DAY + reach) for number in days)
     expired = ledger.rows["recorded"] < cutoff
+    if not expired.any():
+        return 0, False
     gone = ledger.rows[expired]
     # A dated row stays too old; one without a date would look new if it came again.
     _erase(ledger, expired, barred=expired & (ledger.rows["recorded"] != ledger.rows["start"]))
-    emptied = any(manifest.cameras[name] == n for name, n in gone["camera"].value_counts().items())
+    stored = manifest.cameras
+    emptied = any(stored.get(name) == n for name, n in gone["camera"].value_counts().items())
     recent = gone["moment"].max() > max(day.latest for day in manifest.days.values()) - reach
     if relearn := bool(emptied or recent):
         ledger.load()
@@ -103,7 +103,5 @@ def _erase(ledger: Ledger, chosen: pd.Series, barred: pd.Series) -> None:
     """Drop rows, mark their sources, and keep the 64-bit digests of those to be barred."""
     rows, sources = ledger.rows, ledger.sources
     sources["erased"] |= sources["place"].isin(sources["place"][rows["origin"][chosen].unique()])
-    if barred.any():
-        digests = np.union1d(rows["digest"][barred].to_numpy(), ledger.barred())
-        ledger.manifest.erased = ledger.runner.put("erased", {"digest": digests}).key
+    ledger.bar(rows[barred])
     ledger.drop(chosen)

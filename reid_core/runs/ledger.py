@@ -15,6 +15,9 @@ from reid_core.store.manifest import DAY, Changes, Day, Manifest
 from reid_core.store.shelf import Ref, Shelf
 from reid_core.store.tables import CHANGES, SOURCES, TRACKLETS, to_arrays, to_frame
 
+NAME = ["camera", "tracklet", "start", "split"]
+"""What tells a tracklet apart in its file, whatever its features."""
+
 
 class Ledger:
     """Rows to change, and the manifest that `save` makes describe them.
@@ -61,9 +64,14 @@ class Ledger:
         self.rows = self.rows[~which].reset_index(drop=True)
 
     def barred(self) -> Array:
-        """The digests of erased rows, which must not come back."""
+        """The digests of the features and names of erased rows, which must not come back."""
         key = self.manifest.erased
         return Ref(self.runner.shelf, key)["digest"] if key else np.empty(0, np.uint64)
+
+    def bar(self, rows: pd.DataFrame) -> None:
+        if len(rows):
+            digests = np.concatenate([rows["digest"], name_digests(rows), self.barred()])
+            self.manifest.erased = self.runner.put("erased", {"digest": np.unique(digests)}).key
 
     def any_train(self) -> bool:
         unloaded = (day for n, day in self.manifest.days.items() if n not in self._loaded)
@@ -118,6 +126,12 @@ class Ledger:
 
     def _days(self) -> pd.Series:
         return (self.rows["moment"] // DAY).astype(int)
+
+
+def name_digests(rows: pd.DataFrame) -> Array:
+    """A 64-bit hash of each row's `NAME`. A row without an id has only its features."""
+    names = pd.util.hash_pandas_object(rows[NAME], index=False)
+    return np.asarray(names.where(rows["tracklet"] != "", rows["digest"]), np.uint64)
 
 
 def stored_sources(shelf: Shelf, manifest: Manifest) -> pd.DataFrame:

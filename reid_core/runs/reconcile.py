@@ -11,7 +11,7 @@ import pandas as pd
 
 from reid_core.observations import Array
 from reid_core.runs.ingest import Batch
-from reid_core.runs.ledger import Ledger
+from reid_core.runs.ledger import NAME, Ledger, name_digests
 from reid_core.store.manifest import Manifest
 
 FIRST_DATE = 3e8
@@ -22,60 +22,72 @@ _SEEN = ["digest", "camera", "start", "end", "clock", "split"]
 
 def enter(batch: Batch, ledger: Ledger, *, horizon: float, cutoff: float) -> tuple[int, int]:
     """Returns how many tracklets were added and how many corrected."""
-    manifest, known = ledger.manifest, ledger.sources
-    sources, arrived = _record(batch, known)
-    new = _placed(batch, arrived, manifest)
-    new = new[(new["recorded"] >= cutoff) & ~new["digest"].isin(ledger.barred())]
+    manifest, known = ledger.manifest, len(ledger.sources)
+    sources, arrived, replaced = _record(batch, ledger.sources)
     ledger.part_sizes |= batch.part_sizes
-
-    # A file's versions form a family, named by its place.
-    family = pd.factorize(sources["place"])[0]
-    kin = sources[np.isin(family, family[arrived])]
+    new = _placed(batch, arrived, manifest)
     reach = np.where(_on_site_clock(new), 0, horizon)
     spans = pd.DataFrame({"first": new["moment"] - reach, "last": new["moment"] + reach})
     spans = spans.groupby(new["moment"] // 3600).agg({"first": "min", "last": "max"})
-    ledger.load(pd.concat([spans, kin[["first", "last"]]]).to_numpy())
-    old = ledger.rows.assign(family=family[ledger.rows["origin"]])
-    new = new.assign(family=family[new["origin"]])
+    ledger.load(pd.concat([spans, sources.loc[replaced, ["first", "last"]]]).to_numpy())
 
+    # A file's versions form a family, named by its place.
+    files = pd.DataFrame({"family": pd.factorize(sources["place"])[0]})
+    files["reread"] = files.index.isin(arrived[arrived < known])
+    files["same_file"] = files["reread"] | sources.duplicated(["place", "anchor"], keep=False)
+    files["had_erasure"] = sources["erased"].groupby(files["family"]).transform("any")
     # What was erased from a recording must not come back in another cut.
-    reread = arrived[arrived < len(known)]
-    sealed = reread[sources["erased"].to_numpy()[reread]]
-    earlier = _earlier_versions(new, old[old["origin"].isin(kin.index)], sources, reread, sealed)
-    fixes, fixed = new.loc[earlier.index], old.loc[earlier.to_numpy()]
-    new = new.drop(earlier.index)
-    new = new[~new["origin"].isin(sealed)]
-    gone = old["origin"].isin(np.setdiff1d(reread, sealed)) & ~old.index.isin(fixed.index)
+    files["sealed"] = files["reread"] & sources["erased"]
+    old, new = ledger.rows.join(files, on="origin"), new.join(files, on="origin")
+
+    barred = ledger.barred()
+    erased = new["digest"].isin(barred)
+    earlier, recognised = _earlier_versions(new[~erased], old)
+    fresh = ~new.index.isin(earlier.index)
+    # Ids restart, so without a start an id counts only in a file that is evidently the same.
+    suspects = new[fresh & new["had_erasure"] & (new["start"].notna() | new.index.isin(recognised))]
+    erased |= new.index.isin(suspects.index[np.isin(name_digests(suspects), barred)])
+    sources.loc[new["origin"][erased].unique(), "erased"] = True
+    ledger.bar(new[erased])  # A correction may have given them other names.
+
+    gone = old["reread"] & ~old["sealed"] & ~old.index.isin(earlier)
     ledger.vacated += old["moment"][gone & (old["identity"] >= 0)].tolist()
-    fixes, corrected = _corrections(fixes, fixed, ledger)
-    ledger.drop(gone | old.index.isin(fixed.index))
+    fixes, corrected = _corrections(new.loc[earlier.index], old.loc[earlier.to_numpy()], ledger)
+    ledger.drop(gone | old.index.isin(earlier))
     ledger.add(fixes)
 
+    new = new[fresh & ~erased & ~new["sealed"] & (new["recorded"] >= cutoff)]
     new, relabelled = _without_repeats(new, ledger)
-    keys = manifest.next_key + np.arange(len(new))
+    ledger.add(new.assign(key=manifest.next_key + np.arange(len(new))))
     manifest.next_key += len(new)
-    ledger.add(new.assign(key=keys))
 
-    held = ledger.rows[ledger.rows["origin"].isin(arrived)].groupby("origin")["moment"]
-    sources.loc[arrived, ["first", "last"]] = held.agg(["min", "max"]).reindex(arrived).to_numpy()
+    touched = np.union1d(arrived, replaced)
+    held = ledger.rows.groupby("origin")["moment"].agg(["min", "max"])
+    sources.loc[touched, ["first", "last"]] = held.reindex(touched).to_numpy()
     ledger.sources = sources
     return len(new), corrected + relabelled + int(gone.sum())
 
 
-def _record(batch: Batch, known: pd.DataFrame) -> tuple[pd.DataFrame, Array]:
-    """The table of sources with the batch's in it, and the row of each of these."""
+def _record(batch: Batch, known: pd.DataFrame) -> tuple[pd.DataFrame, Array, Array]:
+    """The table of sources with the batch's in it, the rows of these, and those they replace."""
     names = ["content", "context", "place", "anchor"]
     fresh = pd.DataFrame(
         {n: pd.array([getattr(a, n) for a in batch.arrivals], "str") for n in names}
     )
+    # A file that was renamed is known by its new name from its first change on.
+    renamed = known["content"].map({a.previous: a.place for a in batch.arrivals})
+    known = known.assign(place=known["place"].where(renamed.isna(), renamed).astype("str"))
+    overwritten = known["place"].isin(fresh["place"])
+    replaced = (overwritten & ~known["revised"]) | known["content"].isin(fresh["content"])
+
     unseen = fresh[~fresh["content"].isin(known["content"])]
     unseen = unseen.assign(first=np.nan, last=np.nan, revised=False, erased=False)
+    known = known.assign(revised=known["revised"] | overwritten)
     sources = pd.concat([known, unseen], ignore_index=True)
     arrived = pd.Index(sources["content"]).get_indexer(fresh["content"])
     sources.loc[arrived, names] = fresh.to_numpy()
-    sources["revised"] |= sources["place"].isin(fresh["place"])
     sources.loc[arrived, "revised"] = False
-    return sources, arrived
+    return sources, arrived, np.flatnonzero(replaced)
 
 
 def _placed(batch: Batch, arrived: Array, manifest: Manifest) -> pd.DataFrame:
@@ -95,7 +107,7 @@ def _placed(batch: Batch, arrived: Array, manifest: Manifest) -> pd.DataFrame:
         source=names.take(rows["arrival"].to_numpy()),
         origin=arrived[rows["arrival"]],
         moment=moment,
-        recorded=timed.where(timed >= FIRST_DATE, now),
+        recorded=rows["start"].where(_has_date(rows), now),
         key=0,
         identity=-1,
         group=-1,
@@ -107,30 +119,29 @@ def _on_site_clock(rows: pd.DataFrame) -> pd.Series:
     return rows["start"].notna() & (rows["clock"] == "")
 
 
-def _earlier_versions(
-    new: pd.DataFrame, old: pd.DataFrame, sources: pd.DataFrame, reread: Array, sealed: Array
-) -> pd.Series:
-    """For each new row that has one, the index of the old row that it takes the place of."""
+def _has_date(rows: pd.DataFrame) -> pd.Series:
+    return rows["start"] >= FIRST_DATE
+
+
+def _earlier_versions(new: pd.DataFrame, old: pd.DataFrame) -> tuple[pd.Series, pd.Index]:
+    """For each new row that has one, the index of the old row that it takes the place of.
+
+    Also returns the new rows whose file has evidently kept its ids.
+    """
     pairs = pd.Series([], dtype=int)
-    new = new[new["family"].isin(old["family"])]
+    old = old[old["family"].isin(new["family"])]
 
     def pair_off(among: pd.DataFrame, columns: list[str]) -> pd.Series:
-        left, right = among[~among.index.isin(pairs.index)], old[~old.index.isin(pairs)]
-        return pd.concat([pairs, _pair(left, right, ["family", *columns])])
+        left = among[among["family"].isin(old["family"]) & ~among.index.isin(pairs.index)]
+        return pd.concat([pairs, _pair(left, old[~old.index.isin(pairs)], ["family", *columns])])
 
     pairs = pair_off(new, _SEEN)
     pairs = pair_off(new, ["digest"])
-    # Ids restart, so an id alone says little unless the file is evidently the same one.
-    anchors = sources["anchor"].to_numpy()
-    same_file = (
-        new["family"].isin(new["family"][pairs.index])
-        | new["origin"].isin(reread)
-        | pd.Series(anchors[new["origin"]], new.index).isin(anchors[old["origin"].unique()])
-    )
-    named = (new["tracklet"] != "") & ~new["origin"].isin(sealed)
-    return pair_off(
-        new[named & (same_file | _on_site_clock(new))], ["camera", "tracklet", "start", "split"]
-    )
+    kept = new["tracklet"][pairs.index] == old["tracklet"][pairs.to_numpy()].to_numpy()
+    kept = kept.groupby(new["family"]).all()
+    same_ids = new["same_file"] | new["family"].isin(kept.index[kept])
+    named = (new["tracklet"] != "") & ~new["sealed"] & (same_ids | _on_site_clock(new))
+    return pair_off(new[named], NAME), new.index[same_ids]
 
 
 def _pair(left: pd.DataFrame, right: pd.DataFrame, columns: list[str]) -> pd.Series:
@@ -150,9 +161,8 @@ def _corrections(
 ) -> tuple[pd.DataFrame, int]:
     """The new rows under the old ones' keys, and how many say anything different."""
     fixed = fixed.set_axis(fixes.index)
-    same = ((fixes[_SEEN] == fixed[_SEEN]) | (fixes[_SEEN].isna() & fixed[_SEEN].isna())).all(
-        axis=1
-    )
+    now, before = fixes[_SEEN], fixed[_SEEN]
+    same = ((now == before) | (now.isna() & before.isna())).all(axis=1)
     # A source without labels of its own leaves those that a labels file gave.
     labelled = (fixes["label"] != "").groupby(fixes["origin"]).transform("any")
     label = fixes["label"].where(labelled, fixed["label"])
@@ -162,9 +172,8 @@ def _corrections(
         **fixed[["key", "identity", "confidence"]],
         label=label,
         group=fixed["group"].where(same, -1),
-        **{
-            name: fixed[name].where(same | unplaced, fixes[name]) for name in ("moment", "recorded")
-        },
+        moment=fixed["moment"].where(same | unplaced, fixes["moment"]),
+        recorded=fixes["recorded"].where(_has_date(fixes) | _has_date(fixed), fixed["recorded"]),
     )
     noted = (label != fixed["label"]) | (fixes["distractor"] != fixed["distractor"])
     return fixes, int((~same | noted | (fixes["tracklet"] != fixed["tracklet"])).sum())

@@ -1,12 +1,14 @@
 """Comparing a request with a store, without changing it: what is there to do?"""
 
+import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reid_core.errors import InputError
 from reid_core.fingerprint import fingerprint
 from reid_core.readers.discovery import find_sources
+from reid_core.readers.listing import find_file
 from reid_core.readers.source import Source
 from reid_core.runs.contents import Contents
 from reid_core.runs.ledger import stored_sources
@@ -14,19 +16,23 @@ from reid_core.runs.request import Outcome, Request
 from reid_core.settings import Settings
 from reid_core.settings.loading import resolve
 from reid_core.store.files import absolute, exists
-from reid_core.store.manifest import DAY, Manifest
+from reid_core.store.manifest import DAY, Inputs, Manifest
 from reid_core.store.shelf import Shelf
 from reid_core.store.store import Store
 
 
 @dataclass(frozen=True)
 class Arrival:
-    """A source that has to be read, with the digests that `tables.SOURCES` keeps of it."""
+    """A source that has to be read, with the digests that `tables.SOURCES` keeps of it.
+
+    ``previous`` is the content that the last run saw in its place, if that is known.
+    """
 
     source: Source
     content: str
     context: str
-    anchor: str
+    anchor: str = ""
+    previous: str = ""
 
     @property
     def place(self) -> str:
@@ -46,15 +52,18 @@ class Survey:
         self.settings = resolve(base.settings, request.settings)
         self.before = resolve(base.settings, {}) if base.days else self.settings
         self.known = stored_sources(Shelf(store.url), base)
-        self.inputs = [absolute(location) for location in request.inputs]
+        self.inputs = [*map(_full_name, request.inputs)]
+        self.given = Inputs(urls=self.inputs, tracks=self.settings.footage.tracks)
         self._refuse(fit_settings(self.before), fit_settings(self.settings), "changes every match")
 
+        found = find_sources(self.inputs, self.settings) if self.inputs else []
         earlier, wanted = _reading_settings(self.before), _reading_settings(self.settings)
         if earlier != wanted:
-            self.inputs += [url for url in base.inputs if url not in self.inputs and exists(url)]
-        found = find_sources(self.inputs, self.settings) if self.inputs else []
-        if earlier != wanted and not self.known["place"].isin([*map(_place, found)]).all():
-            self._refuse(earlier, wanted, "cannot reach the stored sources that have since gone")
+            found = self._with_earlier_inputs(found)
+            held = self.known[self.known["first"].notna()]
+            if held["revised"].any() or not held["place"].isin([*map(_place, found)]).all():
+                effect = "cannot reach the tracklets whose source has changed or gone"
+                self._refuse(earlier, wanted, effect)
         if not found and not request.scheduled and (request.inputs or not base.settings):
             raise InputError(
                 f"Found nothing to read in {', '.join(request.inputs) or 'no input'}. Give videos, "
@@ -72,10 +81,7 @@ class Survey:
     @cached_property
     def offered(self) -> list[Arrival]:
         """Every source. The contents must be complete."""
-        return [
-            Arrival(s, self.contents.of(s), fingerprint(s.context), self.contents.anchor(s))
-            for s in self.sources
-        ]
+        return [Arrival(s, self.contents.of(s), fingerprint(s.context)) for s in self.sources]
 
     @cached_property
     def arrivals(self) -> list[Arrival]:
@@ -88,8 +94,14 @@ class Survey:
             if arrival.content not in speakers or (record and record.place == arrival.place):
                 speakers[arrival.content] = arrival
         broken = {entry.state for entry in self.base.set_aside}
+        current = self.known[~self.known["revised"]]
+        anchors = dict(zip(current["place"], current["anchor"], strict=True))
         return [
-            arrival
+            replace(
+                arrival,
+                anchor=self.contents.anchor(arrival.source, anchors.get(arrival.place)),
+                previous=self.contents.previous(arrival.source),
+            )
             for arrival in speakers.values()
             if arrival.state not in broken
             and (
@@ -124,6 +136,17 @@ class Survey:
     def settings_to_store(self) -> dict[str, object]:
         return self.settings.model_dump(mode="json", exclude={"workers"})
 
+    def _with_earlier_inputs(self, found: list[Source]) -> list[Source]:
+        """Add what earlier runs found, each as it did. Another run's tracks would not fit."""
+        sources = {_place(source): source for source in found}
+        for inputs in reversed(self.base.inputs):
+            urls = [*filter(exists, inputs.urls)]
+            if urls and inputs != self.given and inputs.tracks == self.given.tracks:
+                self.inputs += urls
+                for source in find_sources(urls, self.settings):
+                    sources.setdefault(_place(source), source)
+        return list(sources.values())
+
     def _refuse(self, before: dict[str, object], after: dict[str, object], effect: str) -> None:
         changed = [name for name, value in after.items() if before.get(name) != value]
         if changed and not self.request.refit:
@@ -148,6 +171,13 @@ def _reading_settings(settings: Settings) -> dict[str, object]:
 def _section(settings: Settings, name: str) -> dict[str, object]:
     values = getattr(settings, name).model_dump(mode="json")
     return {f"{name}.{key}": value for key, value in values.items()}
+
+
+def _full_name(location: str) -> str:
+    """A link to a file keeps its own name, which may tell its camera and start."""
+    folder, name = os.path.split(location)
+    url = absolute(location)
+    return f"{absolute(folder or '.')}/{name}" if find_file(url) else url
 
 
 def _place(source: Source) -> str:

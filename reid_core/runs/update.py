@@ -42,12 +42,14 @@ def _next_version(survey: Survey, writer: Writer, runner: Runner) -> Outcome:
     manifest.set_aside = _still_set_aside(survey, batch)
 
     ledger = Ledger(manifest, runner)
-    erased, relearn = expire(ledger, survey.cutoff, settings)
     added = corrected = 0
     if batch.arrivals:
         horizon = settings.horizon_hours * 3600
         added, corrected = enter(batch, ledger, horizon=horizon, cutoff=survey.cutoff)
-        manifest.inputs = sorted({*manifest.inputs, *survey.inputs})
+        if survey.given.urls:
+            earlier = [inputs for inputs in manifest.inputs if inputs != survey.given]
+            manifest.inputs = [*earlier, survey.given]
+    erased, relearn = expire(ledger, survey.cutoff, settings)
     if labels is not None:
         corrected += _relabel(ledger, labels, base.next_key)
 

@@ -34,7 +34,7 @@ class Matcher:
         self.settings = settings
         self.discard = discard
         self.method = method_named(settings.method)
-        self.horizon = settings.horizon_hours * 3600 if self.method.windowed else np.inf
+        self.horizon = horizon_of(settings)
         self.train_only = ledger.any_train()
         self.rounds: list[dict[str, float]] = []
 
@@ -135,6 +135,11 @@ class Matcher:
         sample = rows.sort_values("digest", kind="stable").iloc[: pca.SAMPLE]
         job = {"features": (parts.locate(self.runner.shelf, sample), width)}
         return self.runner.map("reduce", projection, job)[0], {}
+
+
+def horizon_of(settings: Settings) -> float:
+    """The most seconds that an identity can span."""
+    return settings.horizon_hours * 3600 if method_named(settings.method).windowed else np.inf
 
 
 def view(pieces: parts.Pieces, times: Arrays, width: int, projection: Arrays | None) -> Arrays:

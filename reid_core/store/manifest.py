@@ -20,6 +20,13 @@ class Day(BaseModel):
     oldest: float
 
 
+class Inputs(BaseModel):
+    """What one run was given. Its cameras' names and its tracks depend on all of it."""
+
+    urls: list[str]
+    tracks: str | None
+
+
 class SetAside(BaseModel):
     """A source that could not be read, and is not tried again until it changes."""
 
@@ -41,7 +48,7 @@ class Manifest(BaseModel):
     version: int = 0
     time: float = 0
     settings: dict[str, Any] = {}
-    inputs: list[str] = []
+    inputs: list[Inputs] = []
     embedder: dict[str, Any] | None = None
     dimensions: int | None = None
     days: dict[int, Day] = {}

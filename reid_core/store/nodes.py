@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from reid_core.errors import InputError
 from reid_core.store.files import filesystem, is_local
 
 
@@ -28,7 +29,10 @@ class Nodes:
             content = self.fs.cat_file(self._document(path))
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return dict(json.loads(content).get("attributes", {}))
+        try:
+            return dict(json.loads(content).get("attributes", {}))
+        except (ValueError, AttributeError):
+            raise InputError(f"{self._document(path)} is damaged. Restore a backup.") from None
 
     def write(self, path: str, attributes: Mapping[str, Any]) -> None:
         self._put(path, attributes, "overwrite")

@@ -60,7 +60,11 @@ class Shelf:
             if (array := self._cache.get((key, name))) is not None:
                 self._cache.move_to_end((key, name))
                 return array
-        array = sync(self._read(f"{key}/{name}"))
+        try:
+            array = sync(self._read(f"{key}/{name}"))
+        except ValueError as error:
+            place = f"{self.url}/arrays/{key}/{name}"
+            raise OSError(f"{place} is damaged. Restore a backup.") from error
         self._remember(key, name, array)
         return array
 

@@ -60,7 +60,7 @@ class Store:
         entries = [name for name in self.nodes.children("") if not name.endswith(_STRAY)]
         try:
             found = (self.nodes.read("") or {}).get("reidnet_format")
-        except (ValueError, AttributeError):
+        except InputError:
             found = None
         if found is None and entries:
             raise InputError(

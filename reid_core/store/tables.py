@@ -36,7 +36,7 @@ SOURCES: Schema = {
     "content": "str",
     "context": "str",
     "place": "str",  # its URL, and which share of that it is
-    "anchor": "str",  # the digest of its first file
+    "anchor": "str",  # the digest of one of its files, which it keeps as it grows
     "first": "float64",  # the least and greatest moments of its rows
     "last": "float64",
     "revised": "bool",  # other content has since come from the same place

@@ -91,6 +91,25 @@ def test_corrections_are_applied_and_can_be_undone(store, site, table):
     assert f1(store) > 90
 
 
+def test_a_renamed_file_can_be_corrected(store, site, table):
+    table = table.rename(table.with_name("renamed.npz"))
+    run(store, table.parent)
+    run(store, save(table, site, camera=np.char.upper(site["camera"].astype(str))).parent)
+    assert set(rows_of(store)["camera"].str[:3]) == {"CAM"}
+
+
+def test_a_rolling_export_that_numbers_its_rows_afresh_loses_nothing(site, tmp_path):
+    for rows in (slice(0, 80), slice(40, 120)):
+        columns = {"tracklet": np.arange(80), "start": None, "end": None}
+        run(tmp_path / "store", save(tmp_path / "latest.npz", site, rows, **columns))
+    assert len(rows_of(tmp_path / "store")) == 120
+
+
+def test_a_setting_that_cannot_reach_an_overwritten_file_is_refused(store, site, table):
+    run(store, save(table, site, slice(50)))
+    assert "--refit" in run(store, "--set", "timezone=Asia/Tokyo", code=2).err
+
+
 def test_labels_change_without_matching_again(store, site, table, tmp_path):
     before = identities(store)
     assert "round" not in run(store, save(table, site, label=site["label"] + 1000)).out
@@ -177,14 +196,15 @@ def test_look_alikes_do_not_chain_over_days(site, tmp_path, at_once):
     assert 19 < spans.max() <= 24
 
 
-def test_old_days_are_neither_read_nor_written(tmp_path):
+@pytest.mark.parametrize("name", ["{}.npz", "today.npz"])
+def test_old_days_are_neither_read_nor_written(tmp_path, name):
     store = tmp_path / "store"
     for day in range(6):
         if day == 5:
             first = next(iter(Store(store).latest().days.values()))
             for key in (first.table, *first.parts):
                 shutil.rmtree(store / "arrays" / key)
-        run(store, save(tmp_path / f"{day}.npz", simulate(30, 3, dimensions=16, day=day)))
+        run(store, save(tmp_path / name.format(day), simulate(30, 3, dimensions=16, day=day)))
     assert next(iter(Store(store).latest().days.values())) == first
 
 

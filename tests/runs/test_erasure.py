@@ -67,6 +67,7 @@ def test_the_forgotten_do_not_come_back(store, site, table):
     run(store, table)
     run(store, table, "--refit", "--set", "timezone=Europe/Paris")
     run(store, save(table, site, label=None))
+    run(store, save(table, site, features=site["features"].astype("float16")))
     run(store, save(table.with_name("again.npz"), site, site["camera"] == "cam1"))
     assert identities(store).keys() == left.keys()
     assert "cam1" not in Store(store).latest().cameras
@@ -111,6 +112,21 @@ def test_retention_erases_on_schedule(site, tmp_path, monkeypatch):
         }
         assert Store(store).latest().identities == rows_of(store)["identity"].nunique()
     assert {path.name for path in store.glob("arrays/*-*")} == Store(store).latest().groups()
+
+
+def test_a_date_on_another_clock_still_tells_the_age(site, tmp_path):
+    table = save(tmp_path / "site.npz", site, clock=site["camera"])
+    run(tmp_path / "store", table)
+    cli("forget", tmp_path / "store", "--before", "2026-01-05")
+    assert rows_of(tmp_path / "store").empty
+
+
+def test_retention_goes_by_the_corrected_start(store, site, table, monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: FIRST_DAY + 86400.0)
+    shift = (site["camera"] == "cam1") * np.timedelta64(9, "D")
+    save(table, site, start=site["start"] - shift, end=site["end"] - shift)
+    run(store, table, "--set", "retention_days=4")
+    assert set(rows_of(store)["camera"]) == set(site["camera"]) - {"cam1"}
 
 
 def test_seconds_that_are_no_dates_age_from_their_arrival(site, tmp_path):

@@ -148,3 +148,11 @@ def test_status_as_json(store, site):
     assert status["tracklets"] == len(site["camera"])
     assert status["identities"] == rows_of(store)["identity"].nunique()
     assert "Nothing is published" in cli("status", store.parent / "other", code=2).err
+
+
+@pytest.mark.parametrize(
+    ("pattern", "code"), [("versions/1/zarr.json", 2), ("arrays/table-*/start/c.0", 1)]
+)
+def test_a_damaged_file_is_named(store, pattern, code):
+    next(store.glob(pattern)).write_bytes(b"cut short")
+    assert "is damaged" in cli("evaluate", store, code=code).err
