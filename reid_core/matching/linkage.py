@@ -31,11 +31,13 @@ def link(
     """
     graph = chances.indptr.astype(np.int64), chances.indices.astype(np.int32), chances.data.copy()
     bars = np.array([_IN_BULK * bar, (1 - _IN_BULK) * bar])
-    identity: Array = _link(*graph, bars, seen, apart, np.array(moment), float(horizon), settled.copy())
+    identity: Array = _link(
+        *graph, bars, seen, apart, np.array(moment), float(horizon), settled.copy()
+    )
     return identity
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def _link(
     indptr: Array, others: Array, weights: Array, bars: Array, seen: Sightings, apart: Array,
     moment: Array, horizon: float, group: Array,
@@ -100,7 +102,7 @@ def _link(
     return group
 
 
-@njit(inline="always")  # type: ignore[untyped-decorator]
+@njit(inline="always")
 def _seen_together(seen: Sightings, apart: Array, ring: Array, one: int, other: int) -> bool:
     i = one
     while True:

@@ -27,7 +27,7 @@ def votes(chances: sparse.csr_array, rows: slice) -> Array:
     return agreement
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc"})  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True, fastmath={"reassoc"})
 def _agreement(
     indptr: Array, others: Array, chances: Array, starts: Array, voters: Array, ballots: Array,
     lengths: Array, stride: int, first: int, stop: int,

@@ -24,9 +24,10 @@ class Points(NamedTuple):
 
 
 def stretch(cosine: Array) -> Array:
-    """Half way to Fisher's transform, as a series, which frees the scores' tail from the bound at 1."""
+    """Half way to Fisher's transform, which frees the scores' tail from the bound at 1."""
     square = cosine * cosine
-    return cosine * (np.float32(1) + square * (np.float32(1 / 6) + square * np.float32(1 / 10)))
+    stretched: Array = cosine + cosine * square * (np.float32(1 / 6) + square * np.float32(1 / 10))
+    return stretched
 
 
 _stretch = njit(inline="always")(stretch)
@@ -67,7 +68,7 @@ def runs(values: Array, longest: int) -> list[slice]:
     ]
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
 def cosines(one: Array, i: Array, other: Array, j: Array) -> Array:
     """The dot products of ``one[i]`` and ``other[j]``."""
     result = np.empty(len(i), np.float32)
@@ -79,7 +80,7 @@ def cosines(one: Array, i: Array, other: Array, j: Array) -> Array:
     return result
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def to_distances(block: Array, one: Points, other: Points, routes: Routes, slope: float) -> None:
     """Turn all pairs' cosines, in place, into ``-(slope * score + evidence)``."""
     (table, knots, values), own, offset = routes, one.offset, other.offset
@@ -90,15 +91,17 @@ def to_distances(block: Array, one: Points, other: Points, routes: Routes, slope
         for j in range(block.shape[1]):
             route = table[camera[i], to[j]]
             seconds = gap(camera[i], start[i], end[i], to[j], arrives[j], leaves[j])
-            block[i, j] -= values[route, CELLS - 1 if np.isnan(seconds) else cell(knots, route, seconds)]
+            block[i, j] -= values[
+                route, CELLS - 1 if np.isnan(seconds) else cell(knots, route, seconds)
+            ]
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def _offer(
     tile: Array, own: Array, one: Sightings, offset: Array, other: Sightings, ceiling: Array,
     routes: Routes, routed: bool, first: int, index: Array, scores: Array,
 ) -> None:  # fmt: skip
-    """Push a tile's scores onto each row's min-heap, looking up evidence only where it may count."""
+    """Push a tile's scores onto each row's min-heap, finding evidence only where it may count."""
     (table, knots, values), (camera, start, end), (to, arrives, leaves) = routes, one, other
     width, count = tile.shape[1], scores.shape[1]
     hopes, hopeful = np.empty(width, np.float32), np.empty(width + 1, np.uint32)

@@ -6,7 +6,9 @@ from pydantic import Field
 
 from reid_core.settings.section import Section
 
-Ingredient = Literal["normalisation", "crowding", "times", "camera-maps", "second-search", "triplets"]
+Ingredient = Literal[
+    "normalisation", "crowding", "times", "camera-maps", "second-search", "triplets"
+]
 
 
 class AdaptiveSettings(Section):
@@ -14,8 +16,8 @@ class AdaptiveSettings(Section):
 
     strictness: float = Field(
         0.5,
-        ge=0.05,
-        le=0.95,
+        gt=0,
+        lt=1,
         description="Higher merges fewer strangers and splits more people; lower, the reverse.",
     )
     without: tuple[Ingredient, ...] = Field(

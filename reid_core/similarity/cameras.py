@@ -11,7 +11,6 @@ FEWEST = 6
 _SHRINK = 0.3
 _RIDGE = 2400
 _PROBES = 256
-_SITE = 5
 
 
 def unit(vectors: Array) -> Array:
@@ -74,7 +73,7 @@ def whitening(spread: Array, rows: int) -> Array:
     variances, directions = linalg.eigh(spread, driver="evd")
     variances = np.maximum(variances, 0) + 1e-9
     total = variances.sum()
-    shrinkage = _SHRINK * (variances @ variances) / total + _SITE * total / max(rows, 1)
+    shrinkage = _SHRINK * (variances @ variances) / total + 5 * total / max(rows, 1)
     return np.asarray(directions / np.sqrt(1 + variances / shrinkage) @ directions.T, np.float32)
 
 

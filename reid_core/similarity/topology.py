@@ -1,4 +1,8 @@
-"""Learning each route's transit times from identities."""
+"""Learning each route's transit times from identities.
+
+A cell of a route has so many matched pairs, where its unmatched pairs would suggest so many. The
+ratio is smoothed by Bayesian blocks, around a curve pooled over all routes.
+"""
 
 import math
 from collections.abc import Iterator
@@ -6,26 +10,23 @@ from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+from scipy.special import kl_div
 
 from reid_core.observations import Array
 from reid_core.similarity.cameras import spread_over
 from reid_core.similarity.transit import CELLS, CLOCK, KNOTS, Routes, Sightings, gaps
 
 _SPANS = np.append(0.01, 2.0 ** np.arange(17))
-GRID = np.concatenate([-_SPANS[::-1], _SPANS])
-_PLAIN = np.pad(GRID, (0, KNOTS - len(GRID)), "edge").astype(np.float32)
-UNUSUAL = 0.1
-"""The share of matches that keep to no route or time, such as people who come back much later."""
-_PARTNERS, _COUNTED, _POOLED = 64, 256, 8192
+_GRID = np.concatenate([-_SPANS[::-1], _SPANS])
+_PLAIN = np.pad(_GRID, (0, KNOTS - len(_GRID)), "edge").astype(np.float32)
+_UNUSUAL = 0.1  # the share of matches that keep to no route or time, as after a long absence
+_PARTNERS, _COUNTED, _POOLED = 64, 256, 8192  # sample sizes
 _FEWEST = 8
-_SHAPE, _STEP = 0.3, 0.1
-_PHI = 1.0
-_POOL = True
-_SURE = 1.0
-_TEMP = 1.0
+_BY_CHANCE = 40  # the deviance that random gaps pass once in several hundred sites
+_SHAPE, _STEP = 0.3, 0.1  # a block's gamma prior, and the prior odds of a step
 
 
-class Matches(NamedTuple):
+class _Matches(NamedTuple):
     """Pairs within identities: the second's camera, the gap, and how many pairs each stands for.
 
     ``repeats`` is how many pairs tell the same story, as one person's tracklets in one camera do.
@@ -53,18 +54,25 @@ class Survey:
         matched = self.size @ (self.size - 1) / 2
         self.odds = matched / (len(identity) * (len(identity) - 1) / 2 - matched + 1)
 
-    def pooled(self) -> Array:
-        """The likelihood ratio of each cell of `plain_knots`, whatever the route."""
+    def pooled(self) -> Array | None:
+        """The likelihood ratio of each cell of a plain grid of gaps, whatever the route.
+
+        None if the matches' gaps are like anyone's, so that the times are best ignored.
+        """
         rows = spread_over(len(self.identity), _POOLED)
-        matches, knots = self._matches(rows), plain_knots()
-        found = _tally(knots, np.abs(matches.gap), matches.weight * len(self.identity) / len(rows) / 2)
-        expected = self.odds * np.maximum(_count(knots, self.seen, None) - _SURE * found, 0)
-        repeats = _PHI * max(self.size[self.identity].mean() / 2, 1)
-        ratios = _ratios(knots, found / repeats, expected / repeats)
-        if not _POOL:
-            ratios = ratios * 0 + 1
-        ratios[: len(_SPANS)] = ratios[np.searchsorted(knots, -_middles(knots)[: len(_SPANS)])]
-        return np.asarray(UNUSUAL + (1 - UNUSUAL) * ratios)
+        matches = self._matches(rows)
+        weight = matches.weight * len(self.identity) / len(rows) / 2
+        found = _tally(_PLAIN, np.abs(matches.gap), weight)
+        expected = self.odds * np.maximum(_count(_PLAIN, self.seen, None) - found, 0)
+        spans = slice(len(_SPANS), -1)
+        usual = expected[spans] * found[spans].sum() / max(expected[spans].sum(), 1e-9)
+        if 2 * kl_div(found[spans], usual + 1e-3).sum() < _BY_CHANCE:
+            return None
+        repeats = max(self.size[self.identity].mean() / 2, 1)
+        ratios = _ratios(_PLAIN, found / repeats, expected / repeats)
+        ratios[: len(_SPANS)] = ratios[2 * len(_SPANS) : len(_SPANS) : -1]
+        ratios[0] = ratios[-2]
+        return np.asarray(_UNUSUAL + (1 - _UNUSUAL) * ratios)
 
     def routes_from(self, camera: int, pooled: Array) -> Iterator[tuple[int, Array, Array]]:
         """The other camera, knots and evidence of each used route to this camera or a later one.
@@ -72,29 +80,28 @@ class Survey:
         A route that hardly anybody took is left out, and one with too few matches to tell its own
         story has the pooled evidence.
         """
-        here = self._rows(camera)
+        here = slice(*self.offsets[camera : camera + 2])
         matches = self._matches(np.arange(here.start, here.stop))
         rows = np.diff(self.offsets).astype(float)
         totals = np.bincount(matches.camera, matches.weight, len(rows))
-        usual = self.odds * rows[camera] * rows
-        used = np.flatnonzero(totals + 1 >= usual / 4)
+        used = np.flatnonzero(totals + 1 >= self.odds * rows[camera] * rows / 4)
         for other in used[used >= camera].tolist():
-            knots, ratios = plain_knots(), pooled
-            if totals[other] >= _FEWEST:
-                _, gap, weight, repeats = (column[matches.camera == other] for column in matches)
-                there = None if other == camera else self.seen.take(self._rows(other))
-                knots = _knots(gap)
-                found = _tally(knots, gap, weight / (1 + (other == camera)))
-                expected = self.odds * np.maximum(_count(knots, self.seen.take(here), there) - _SURE * found, 0)
-                prior = pooled[np.append(np.searchsorted(plain_knots(), _middles(knots)), -1)]
-                scale = _PHI * np.average(repeats, weights=weight)
-                ratios = UNUSUAL + (1 - UNUSUAL) * prior * _ratios(knots, found / scale, prior * expected / scale)
-            yield other, knots, _TEMP * np.log(ratios)
+            if totals[other] < _FEWEST:
+                yield other, _PLAIN, np.log(pooled)
+                continue
+            _, gap, weight, repeats = (column[matches.camera == other] for column in matches)
+            there = self.seen.take(slice(*self.offsets[other : other + 2]))
+            knots = _knots(gap)
+            found = _tally(knots, gap, weight / (1 + (other == camera)))
+            pairs = _count(knots, self.seen.take(here), None if other == camera else there)
+            middles = np.concatenate([knots[:1] * 2, (knots[1:] + knots[:-1]) / 2, knots[-1:] * 2])
+            prior = pooled[np.append(np.searchsorted(_PLAIN, middles), -1)]
+            expected = prior * self.odds * np.maximum(pairs - found, 0)
+            scale = np.average(repeats, weights=weight)
+            ratios = prior * _ratios(knots, found / scale, expected / scale)
+            yield other, knots, np.log(_UNUSUAL + (1 - _UNUSUAL) * ratios)
 
-    def _rows(self, camera: int) -> slice:
-        return slice(self.offsets[camera], self.offsets[camera + 1])
-
-    def _matches(self, rows: Array) -> Matches:
+    def _matches(self, rows: Array) -> _Matches:
         """Pair each row with the rest of its identity, or with an even sample of a large one."""
         others = self.size[self.identity[rows]] - 1
         taken = np.minimum(others, _PARTNERS)
@@ -104,7 +111,8 @@ class Survey:
         step = 1 + (turn * others // share + one) % others
         other = self.members[first + (self.place[one] - first + step) % (others + 1)]
         repeats = np.sqrt(self.repeats[one] * self.repeats[other])
-        return Matches(self.seen.camera[other], gaps(self.seen, one, other), others / share, repeats)
+        gap = gaps(self.seen, one, other)
+        return _Matches(self.seen.camera[other], gap, others / share, repeats)
 
 
 def gather(cameras: int, pooled: Array, pairs: Array, knots: Array, evidence: Array) -> Routes:
@@ -112,29 +120,22 @@ def gather(cameras: int, pooled: Array, pairs: Array, knots: Array, evidence: Ar
     table = np.zeros((cameras + 1, cameras + 1), np.int32)
     table[cameras] = table[:, cameras] = 1
     table[pairs[:, 0], pairs[:, 1]] = table[pairs[:, 1], pairs[:, 0]] = 2 + np.arange(len(pairs))
-    defaults = _TEMP * np.log([np.full(CELLS, UNUSUAL), pooled])
+    defaults = np.log([np.full(CELLS, _UNUSUAL), pooled])
     return Routes(
         table,
-        np.vstack([plain_knots(), plain_knots(), knots], dtype=np.float32),
+        np.vstack([_PLAIN, _PLAIN, knots], dtype=np.float32),
         np.vstack([defaults, evidence], dtype=np.float32),
     )
 
 
-def plain_knots() -> Array:
-    return _PLAIN
-
-
 def _knots(matched: Array) -> Array:
     """A logarithmic grid, and more knots where the matched gaps crowd."""
-    timed, free = np.sort(matched[~np.isnan(matched)]), KNOTS - len(GRID)
+    timed, free = np.sort(matched[~np.isnan(matched)]), KNOTS - len(_GRID)
     if not len(timed):
-        return plain_knots()
+        return _PLAIN
     own = np.interp((np.arange(free) + 0.5) / free * (len(timed) - 1), np.arange(len(timed)), timed)
-    return np.sort(np.append(GRID, np.where(own == 0, _SPANS[0], own))).astype(np.float32)
-
-
-def _middles(knots: Array) -> Array:
-    return np.concatenate([knots[:1] * 2, (knots[1:] + knots[:-1]) / 2, knots[-1:] * 2])
+    own[np.abs(own) < _SPANS[0]] = _SPANS[0]
+    return np.sort(np.append(_GRID, own)).astype(np.float32)
 
 
 def _tally(knots: Array, gap: Array, weight: Array) -> Array:
@@ -158,8 +159,8 @@ def _count(knots: Array, one: Sightings, other: Sightings | None) -> Array:
     )
     counts = np.diff(up_to.sum(axis=1)) * (len(timed) / max(len(asked.start), 1))
     if alone:
-        overlap = np.searchsorted(knots, 0)
-        counts[:overlap], counts[overlap] = 0, max(counts[overlap] - len(timed), 0) / 2
+        at_once = np.searchsorted(knots, 0)
+        counts[:at_once], counts[at_once] = 0, max(counts[at_once] - len(timed), 0) / 2
     return np.append(counts, max(pairs - counts.sum(), 0))
 
 
@@ -169,23 +170,23 @@ def _ratios(knots: Array, found: Array, expected: Array) -> Array:
     if not expected[:-1].any():
         return np.full(CELLS, overall)
     unknown = (found[-1] + overall) / (expected[-1] + 1)
-    ratios = np.append(_steps(found[:-1], expected[:-1], _SHAPE, _STEP), unknown)
+    ratios = np.append(_blocks(found[:-1], expected[:-1]), unknown)
     # Being seen at once is not like a short gap: most routes rule it out.
     at_once = np.searchsorted(knots, 0)
     ratios[at_once] = (found[at_once] + _SHAPE) / (expected[at_once] + _SHAPE / ratios[at_once])
     return ratios
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _steps(found: Array, expected: Array, shape: float, step: float) -> Array:
+@njit(cache=True, nogil=True)
+def _blocks(found: Array, expected: Array) -> Array:
     """Bayesian blocks: the mean of a Poisson rate over all ways to join neighbouring cells."""
     count = len(found)
     fit, rate = np.zeros((count, count + 1)), np.zeros((count, count + 1))
     before, after = np.full(count + 1, -np.inf), np.full(count + 1, -np.inf)
     before[0] = after[count] = 0.0
-    prior = math.log(step) + shape * math.log(shape) - math.lgamma(shape)
+    prior = math.log(_STEP) + _SHAPE * math.log(_SHAPE) - math.lgamma(_SHAPE)
     for first in range(count):
-        seen = exposure = shape
+        seen = exposure = _SHAPE
         for last in range(first + 1, count + 1):
             seen, exposure = seen + found[last - 1], exposure + expected[last - 1]
             fit[first, last] = prior + math.lgamma(seen) - seen * math.log(exposure)

@@ -59,7 +59,7 @@ class Routes(NamedTuple):
         return np.asarray((at_once < _RARE)[self.table] | np.eye(len(self.table), dtype=bool))
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def gap(camera: int, start: float, end: float, to: int, arrives: float, leaves: float) -> float:
     """Seconds from the lower camera's tracklet to the higher's: 0 if they overlap, or NaN."""
     ahead, behind = arrives - end, start - leaves
@@ -68,7 +68,7 @@ def gap(camera: int, start: float, end: float, to: int, arrives: float, leaves: 
     return seconds if abs(ahead) < CLOCK / 2 else math.nan
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def cell(knots: Array, route: int, seconds: float) -> int:
     """Where a gap lies among a route's knots. A count is vectorised, so it beats a search."""
     below, value = np.int32(0), np.float32(seconds)
@@ -77,7 +77,7 @@ def cell(knots: Array, route: int, seconds: float) -> int:
     return CELLS - 1 if math.isnan(seconds) else below  # type: ignore[return-value]
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@njit(cache=True, nogil=True)
 def gaps(seen: Sightings, first: Array, second: Array) -> Array:
     camera, start, end = seen
     result = np.empty(len(first), np.float32)
@@ -87,8 +87,10 @@ def gaps(seen: Sightings, first: Array, second: Array) -> Array:
     return result
 
 
-@njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def evidence(routes: Routes, one: Sightings, first: Array, other: Sightings, second: Array) -> Array:
+@njit(cache=True, nogil=True)
+def evidence(
+    routes: Routes, one: Sightings, first: Array, other: Sightings, second: Array
+) -> Array:
     """For the pairs ``(one[first], other[second])``."""
     (table, knots, values), (camera, start, end), (to, arrives, leaves) = routes, one, other
     result = np.empty(len(first), np.float32)

@@ -1,5 +1,7 @@
 """The workers' steps that learn about cameras: their maps, and the routes between them."""
 
+from typing import Any
+
 import numpy as np
 
 from reid_core.methods.adaptive import stored
@@ -43,7 +45,7 @@ def normalise(views: dict[int, Arrays], site: Arrays, count: int, wanted: bool) 
         rows = view["features"] @ site["basis"] - site["centre"]
         bias = cameras.bias(rows, site["sample"][site["camera"] != camera]) * wanted
         spread = _blend(rows - cameras.mean(rows), site["covariance"], _BORROWED_ROWS)
-        white = whitening(spread * wanted, count) if wanted else np.eye(len(bias), dtype="f4")
+        white = whitening(spread, count) if wanted else np.eye(len(bias), dtype=np.float32)
         rows -= bias
         parts.append((rows, unit(rows @ white), [site["centre"] + bias], [white]))
     return _columns(("centred", "vectors", "means", "maps"), parts)
@@ -55,7 +57,9 @@ def variation(normalised: list[Arrays], rows: Arrays, found: Arrays) -> Arrays:
     sample = spread_over(len(camera), 4 * _SAMPLE)
     residuals = []
     for span in runs(camera[sample], len(sample)):
-        matched, elsewhere = cameras.seen_elsewhere(centred, camera, found["identity"], sample[span])
+        matched, elsewhere = cameras.seen_elsewhere(
+            centred, camera, found["identity"], sample[span]
+        )
         residuals.append(centred[matched] - elsewhere)
     return {"covariance": covariance(np.vstack(residuals))}
 
@@ -96,8 +100,8 @@ def learn_routes(rows: Arrays, found: Arrays, pooled: Array, sources: range) -> 
 
 
 def _blend(rows: Array, site: Array, borrowed: int) -> Array:
-    return (len(rows) * covariance(rows) + borrowed * site) / (len(rows) + borrowed)
+    return np.asarray((len(rows) * covariance(rows) + borrowed * site) / (len(rows) + borrowed))
 
 
-def _columns(names: tuple[str, ...], parts: list[tuple[object, ...]]) -> Arrays:
+def _columns(names: tuple[str, ...], parts: list[Any]) -> Arrays:
     return dict(zip(names, map(np.concatenate, zip(*parts, strict=True)), strict=True))

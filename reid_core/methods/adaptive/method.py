@@ -16,13 +16,12 @@ from reid_core.observations import Array, Arrays
 from reid_core.settings import Settings
 from reid_core.similarity.calibration import Calibration, reconcile
 from reid_core.similarity.topology import Survey, gather
-from reid_core.similarity.transit import KNOTS, Routes, Sightings
+from reid_core.similarity.transit import CELLS, KNOTS, Routes, Sightings
 from reid_core.store.shelf import Ref
 
-_SECOND_LOOK, _ROUNDS, _SETTLED = 2, 4, 0.005
-_K, _P, _W, _LOW = 0.88, 2.5, 0.7, 0.36
-_EARLY = 0.7
-_LOOKS = (2,)
+_SECOND_LOOK, _ROUNDS = 2, 4
+_STEADY = 0.005
+_VOTES = np.float32(0.7)
 _NOBODY = "The tracklets show no sign that anyone was seen twice, so none were joined."
 
 
@@ -34,6 +33,10 @@ class Adaptive(Method):
     """
 
     windowed = True
+    shortlists: list[Ref]
+    pairs: list[Ref]
+    crowd: Ref
+    curves: list[Calibration]
 
     @classmethod
     def scorer(cls, model: Mapping[str, Arrays], settings: Settings) -> SiteScorer:
@@ -54,7 +57,9 @@ class Adaptive(Method):
         cuts = np.unique([*firsts, len(site.cameras)]).tolist()
         self.batches = [range(first, stop) for first, stop in pairwise(cuts)]
         before = site.model.get("cameras")
-        (self.survey,) = self._map("cluster", camera_steps.survey, [(site.views, site.offsets, before)])
+        (self.survey,) = self._map(
+            "cluster", camera_steps.survey, [(site.views, site.offsets, before)]
+        )
         shared = self.survey, count, "normalisation" not in self.without
         jobs = [({c: site.views[c] for c in batch}, *shared) for batch in self.batches]
         self.normalised = self.spaces = self._map("cluster", camera_steps.normalise, jobs)
@@ -64,7 +69,7 @@ class Adaptive(Method):
         if self.round == 1:
             jobs = [(self.spaces, self.rows, span) for span in _spans(self.open)]
             self._list(self._map("match", pair_steps.shortlist, jobs))
-        if self.round - 1 not in _LOOKS:
+        if self.round != _SECOND_LOOK + 1:
             self._calibrate()
         # Round 1 supposes that there are matches, to give the times a chance to show them.
         self.believed = self.round == 1 or max(curve.clarity for curve in self.curves) >= 1
@@ -75,16 +80,18 @@ class Adaptive(Method):
         return directed.maximum(directed.T)
 
     def barrier(self, matches: sparse.csr_array) -> Round:
-        fresh = np.flatnonzero(self.site.known < 0)
-        chance = (matches[fresh] if 0 < len(fresh) < len(self.open) else matches).data.astype(float)
-        # F1 is best served by a bar that falls with the probability of a typical true match.
-        typical = np.square(chance).sum() / max(chance.sum(), 1e-9)
-        bar = 2 * self.settings.adaptive.strictness * float(np.clip(_K * typical**_P, _LOW, 0.8))
-        if self.round <= _SECOND_LOOK:
-            bar = max(bar, _EARLY * chance.sum() / (chance.sum() + 0.005 * len(self.open) * (len(fresh) or len(self.open))))
         self.chances = matches if "triplets" in self.without else self._voted(matches)
+        bar, apart = self._bar(matches), stored.routes(self.routes).apart()
         before, horizon = self.identity, 3600 * self.settings.horizon_hours
-        self.identity = link(self.chances, bar, self.seen, stored.routes(self.routes).apart(), self.site.moment, horizon, self.settled)
+        self.identity = link(
+            self.chances,
+            bar,
+            self.seen,
+            apart,
+            self.site.moment,
+            horizon,
+            self.settled,
+        )
         self.found = self.runner.put("identities", {"identity": self.identity})
         kept = sparse.csr_array((np.ones(len(before)), (self.identity, before)))
         changed = 1 - min(kept.max(axis=0).sum(), kept.max(axis=1).sum()) / len(before)
@@ -94,13 +101,13 @@ class Adaptive(Method):
             "changed": changed,
             "closure": closure(matches),
         }
-        steady = self.round > _SECOND_LOOK and changed < _SETTLED
+        steady = self.round > _SECOND_LOOK and changed < _STEADY
         settled = steady or not self.believed or self.round == _ROUNDS
         return Round({name: float(value) for name, value in figures.items()}, bool(settled))
 
     def update(self) -> None:
         self._learn_routes()
-        if self.round not in _LOOKS:
+        if self.round != _SECOND_LOOK:
             return
         if "camera-maps" not in self.without:
             self._align()
@@ -120,7 +127,10 @@ class Adaptive(Method):
         # The model cannot know the crowd around a row, so its offsets and curves are its own.
         (self.crowd,) = self._map("publish", model.spread, [(self.spaces,)])
         jobs = [(self.spaces, pairs) for pairs in self.shortlists]
-        self.shortlists, self.unaligned = self._map("publish", pair_steps.rescore, jobs), self.curves
+        self.shortlists, self.unaligned = (
+            self._map("publish", pair_steps.rescore, jobs),
+            self.curves,
+        )
         self._calibrate()
         site = self.site
         learned = self.survey, self.spaces, self.crowd, self.routes, reconcile(*self.curves)
@@ -146,15 +156,33 @@ class Adaptive(Method):
     def _calibrate(self) -> None:
         jobs = [(pairs, self.rows, self.crowd, self.routes) for pairs in self.shortlists]
         tallies = self._map("calibrate", pair_steps.tally, jobs)
-        kinds = [(tallies, len(self.open), *kind) for kind in zip(("across", "within"), self.unaligned, strict=True)]
+        kinds = [
+            (tallies, len(self.open), *kind)
+            for kind in zip(("across", "within"), self.unaligned, strict=True)
+        ]
         self.curves = [*map(stored.curve, self._map("calibrate", pair_steps.fit_curve, kinds))]
+
+    def _bar(self, matches: sparse.csr_array) -> float:
+        """The probability at which two rows join, from the new rows' pairs if there are any."""
+        new = np.flatnonzero(self.site.known < 0)
+        fresh = matches[new] if 0 < len(new) < len(self.open) else matches
+        chance = fresh.data.astype(float)
+        # F1 is best served by a bar that falls with the probability of a typical true match.
+        typical = np.square(chance).sum() / max(chance.sum(), 1e-9)
+        bar = float(np.clip(0.88 * typical**2.5, 0.36, 0.8))
+        if self.round <= _SECOND_LOOK:
+            # Where there are few people, one wrong merge would mislead the maps for good.
+            share = chance.sum() / np.prod(fresh.shape)
+            bar = max(bar, 0.7 * share / (share + 0.005))
+        strictness = self.settings.adaptive.strictness
+        return float(bar * strictness / (bar * strictness + (1 - bar) * (1 - strictness)))
 
     def _voted(self, matches: sparse.csr_array) -> sparse.csr_array:
         parts = {name: getattr(matches, name) for name in ("data", "indices", "indptr")}
         graph = self.runner.put("matches", parts)
         jobs = [(graph, span) for span in _spans(np.ones(len(self.open), bool))]
         votes = stored.joined([*self._map("barrier", pair_steps.vote, jobs)], "votes")
-        blend = matches.data + np.float32(_W) * (votes - matches.data)
+        blend = matches.data + _VOTES * (votes - matches.data)
         return sparse.csr_array((blend, matches.indices, matches.indptr), matches.shape)
 
     def _align(self) -> None:
@@ -167,8 +195,12 @@ class Adaptive(Method):
     def _learn_routes(self) -> None:
         if "times" in self.without:
             return
-        pooled = Survey(self.seen, self.identity).pooled()
-        jobs = [(self.rows, self.found, pooled, batch) for batch in self.batches]
+        rows, pooled = self.rows, Survey(self.seen, self.identity).pooled()
+        if pooled is None:
+            blank = np.full(len(self.open), np.nan)
+            rows = self.runner.put("rows", Sightings(self.seen.camera, blank, blank)._asdict())
+            pooled = np.ones(CELLS)
+        jobs = [(rows, self.found, pooled, batch) for batch in self.batches]
         table = stored.joined([*self._map("update", camera_steps.learn_routes, jobs)], "routes")
         pairs, knots, evidence = np.hsplit(table, [2, 2 + KNOTS])
         routes = gather(len(self.site.cameras), pooled, pairs.astype(int), knots, evidence)

@@ -81,7 +81,9 @@ def _with_memory(new: dict[str, Array], old: Arrays) -> Arrays:
 
     from_old = (kept[:, None] | kept) & known[:, None] & known
     table = np.where(
-        from_old, old["table"][np.ix_(then, then)] + len(new["knots"]), new["table"][np.ix_(now, now)]
+        from_old,
+        old["table"][np.ix_(then, then)] + len(new["knots"]),
+        new["table"][np.ix_(now, now)],
     )
     used, table = np.unique(table, return_inverse=True)
     joined = {name: np.vstack([new[name], old[name]])[used] for name in ("knots", "evidence")}

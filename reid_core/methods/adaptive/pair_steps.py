@@ -19,9 +19,7 @@ _UNLIKELY = -4.0  # log-odds below which a pair is taken for strangers
 _LISTED, _CROWD = 64, 40
 _CROWDING = 0.45
 _DRAWN, _CANDIDATES = 500_000, 30_000_000  # for the whole site
-_HABIT = 4.0, 1.0
-_CFRAC = 2
-_SMALL = 300
+_TOGETHER, _APART = 4.0, -1.0  # log-odds from the verdict of the fit before
 
 
 def shortlist(spaces: list[Arrays], rows: Arrays, span: slice) -> Arrays:
@@ -32,7 +30,7 @@ def shortlist(spaces: list[Arrays], rows: Arrays, span: slice) -> Arrays:
     among = points if len(listed) == len(vectors) else points.take(listed)
     unknown = Routes.unknown(rows["camera"][-1] + 1)
     near = nearest(points.take(asked), among, unknown, min(_LISTED + 1, len(listed)))[0]
-    count = min(max(_DRAWN // np.count_nonzero(rows["open"]), 16), len(listed))
+    count = min(max(_DRAWN // int(rows["open"].sum()), 16), len(listed))
     drawn = (spread_over(len(listed), count) + 7919 * asked[:, None]) % len(listed)
     # The low bit marks a drawn row, so that a row that is both near and drawn counts as near.
     keys = np.sort(np.hstack([2 * listed[near], 2 * listed[drawn] + 1]), axis=1)
@@ -58,7 +56,7 @@ def search_routes(
     used = (routes.evidence.max(axis=1) > -1)[routes.table]
     routes = routes._replace(evidence=routes.evidence / np.float32(curve.slope))
     size, asked, camera = len(vectors), pairs["asked"], points.seen.camera
-    count = min(_CANDIDATES // np.count_nonzero(rows["open"]), size, 2048)
+    count = min(_CANDIDATES // int(rows["open"].sum()), size, 2048)
     floor = curve.even + _UNLIKELY / curve.slope
     keys = [np.empty(0, np.int64)]
     for span in runs(camera[asked], 2048):
@@ -76,7 +74,11 @@ def search_routes(
 
 def tally(pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays) -> Arrays:
     """The histograms of the pairs across cameras, and of those within one."""
-    first, second, seen = np.array(pairs["first"]), np.array(pairs["second"]), stored.sightings(rows)
+    first, second, seen = (
+        np.array(pairs["first"]),
+        np.array(pairs["second"]),
+        stored.sightings(rows),
+    )
     routes, one, other = stored.routes(learned), seen.camera[first], seen.camera[second]
     columns = (
         pairs["score"] - crowd["offset"][first] - crowd["offset"][second],
@@ -89,18 +91,27 @@ def tally(pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays) -> Arrays
 
 
 def fit_curve(tallies: list[Arrays], rows: int, kind: str, earlier: Calibration | None) -> Arrays:
-    return {"curve": np.array(calibrate(np.sum([part[kind] for part in tallies], axis=0), rows, earlier))}
+    return {
+        "curve": np.array(
+            calibrate(np.sum([part[kind] for part in tallies], axis=0), rows, earlier)
+        )
+    }
 
 
 def weigh(
-    pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays, curves: tuple[Calibration, Calibration],
-    believed: bool,
+    pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays,
+    curves: tuple[Calibration, Calibration], believed: bool,
 ) -> Arrays:  # fmt: skip
-    """The probability of each pair that is not unlikely, if it is ``believed`` that any match.
+    """The probability of each pair that is not unlikely.
 
     The verdict of the fit before counts as evidence, so that identities change only for a reason.
+    It is the only evidence unless it is ``believed`` that the scores show matches.
     """
-    first, second, seen = np.array(pairs["first"]), np.array(pairs["second"]), stored.sightings(rows)
+    first, second, seen = (
+        np.array(pairs["first"]),
+        np.array(pairs["second"]),
+        stored.sightings(rows),
+    )
     score = pairs["score"] - crowd["offset"][first] - crowd["offset"][second]
     across, within = (curve.slope * (score - curve.even) for curve in curves)
     log_odds = np.where(seen.camera[first] == seen.camera[second], within, across)
@@ -108,8 +119,9 @@ def weigh(
     one, other = rows["known"][first], rows["known"][second]
     judged = np.minimum(one, other) >= 0
     together = judged & (one == other)
-    log_odds = np.where(believed, log_odds - _HABIT[1] * judged, _UNLIKELY)
-    log_odds[together] = log_odds[together] + sum(_HABIT) if believed else 20
+    log_odds += np.where(together, _TOGETHER, _APART * judged)
+    if not believed:
+        log_odds = np.where(together, _TOGETHER, _UNLIKELY)
     kept = np.flatnonzero(log_odds > _UNLIKELY)
     chance = 1 / (1 + np.exp(-log_odds[kept]))
     return {"ends": np.array([first[kept], second[kept]]), "chance": chance.astype(np.float32)}
@@ -128,8 +140,9 @@ def _scored(vectors: Array, first: Array, second: Array, weight: Array) -> Array
     counts = np.diff(starts, append=len(first))
     table = np.full((len(starts), counts.max(initial=1)), -np.inf, np.float32)
     table[np.arange(table.shape[1]) < counts[:, None]] = score
-    closest = min(counts.min(initial=_CROWD), max(len(vectors) // _CFRAC, 1))
-    share = _CROWDING * len(vectors) / (len(vectors) + _SMALL)
+    closest = min(counts.min(initial=_CROWD), max(len(vectors) // 2, 1))
+    # On a small site, a row's closest pairs are mostly its own person.
+    share = _CROWDING * len(vectors) / (len(vectors) + 300)
     offset = share * np.sort(table, axis=1)[:, -closest:].mean(axis=1)
     pairs = {"first": first, "second": second, "score": score, "weight": weight}
     return pairs | {"asked": first[starts], "offset": offset}

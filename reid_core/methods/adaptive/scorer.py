@@ -1,20 +1,19 @@
 """The fitted model as a score for any two tracklets."""
 
 from collections.abc import Mapping
-
 from dataclasses import replace
 
 import numpy as np
 
 from reid_core import limits
-from reid_core.retrieval.k_reciprocal import rerank
-from reid_core.retrieval.smoothing import smoothed
-from reid_core.settings.papers import ScoringSettings
 from reid_core.methods.adaptive import stored
 from reid_core.methods.adaptive.model import commonness, places
 from reid_core.observations import Array, Arrays, Observations
 from reid_core.retrieval.blocks import Distances
+from reid_core.retrieval.k_reciprocal import rerank
 from reid_core.retrieval.neighbours import Points, cosines, runs, stretch, to_distances
+from reid_core.retrieval.smoothing import smoothed
+from reid_core.settings.papers import ScoringSettings
 from reid_core.similarity.cameras import unit
 from reid_core.similarity.transit import Sightings, evidence
 
@@ -61,8 +60,7 @@ class SiteScorer:
         order = np.lexsort((rows.features[:, -1], rows.features[:, 0], rows.camera))
         points = self.points(rows[order])
         routes = self.routes._replace(evidence=self.routes.evidence / np.float32(self.slope))
-        vectors = smoothed(points, routes)
-        rows = replace(rows, features=vectors[np.argsort(order)])
+        rows = replace(rows, features=smoothed(points, routes)[np.argsort(order)])
         numbers = places(self.model["names"].tolist(), [*rows.cameras])
 
         def as_points(some: Observations) -> Points:
@@ -70,18 +68,15 @@ class SiteScorer:
             return Points(some.features, np.zeros(len(some), np.float32), seen)
 
         def measure(one: Observations, other: Observations) -> Distances:
-            return self._distances(as_points(one), as_points(other), _RS)
+            return self._distances(as_points(one), as_points(other))
 
         sides = (rows, rows) if query is gallery else (rows[: len(query)], rows[len(query) :])
         return rerank(measure, *sides, self.scoring)
 
-    def _distances(self, query: Points, gallery: Points, k: float = 1.0) -> Distances:
+    def _distances(self, query: Points, gallery: Points) -> Distances:
         def distances(rows: slice) -> Array:
             block = query.vectors[rows] @ gallery.vectors.T
-            to_distances(block, query.take(rows), gallery, self.routes, self.slope * k)
+            to_distances(block, query.take(rows), gallery, self.routes, self.slope)
             return block
 
         return distances
-
-
-_RS = 1.0

@@ -19,7 +19,7 @@ def routes(learned: Arrays) -> Routes:
 
 
 def curve(stored: Arrays) -> Calibration:
-    return Calibration(*stored["curve"][:5].tolist())
+    return Calibration(*stored["curve"].tolist())
 
 
 def joined(parts: list[Arrays], name: str) -> Array:
