@@ -28,6 +28,8 @@ def test_set_beats_the_environment_beats_the_file_beats_the_store(tmp_path, monk
         ("ccm.thetta=2", "Did you mean ccm.theta"),
         ("horizon_hours=-1", "horizon_hours = -1"),
         ("horizon_hours=nan", "finite"),
+        ("retention_days=true", "retention_days takes a number"),
+        ("ccm.theta=true", "ccm.theta takes a number"),
         ("timezone=Paris", "Europe/Paris"),
         ("method=best", "'adaptive', 'ccm' or 'joint-bayesian'"),
         ("workers", "KEY=VALUE"),

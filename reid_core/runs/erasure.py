@@ -87,6 +87,11 @@ def _chosen(
     if before is not None:
         if before >= FIRST_DATE:
             return rows["recorded"] < before
+        if not (rows["start"] < FIRST_DATE).any():
+            raise InputError(
+                f"--before {before:.0f} counts seconds into a recording, and the store has no "
+                "such times. Give a date, such as 2026-03-01."
+            )
         return (rows["start"] < before) & (rows["clock"] == "")
     if camera is not None:
         chosen, remedy = rows["camera"] == camera, "`reidnet status` lists the cameras."

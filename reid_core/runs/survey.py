@@ -65,16 +65,12 @@ class Survey:
                 effect = "cannot reach the tracklets whose source has changed or gone"
                 self._refuse(earlier, wanted, effect)
         if not found and not request.scheduled and (request.inputs or not base.settings):
+            fault = f"Found nothing to read in {', '.join(request.inputs)}"
             raise InputError(
-                f"Found nothing to read in {', '.join(request.inputs) or 'no input'}. Give videos, "
+                f"{fault if request.inputs else 'A new store needs an input'}. Give videos, "
                 "crop folders or feature tables (.npz, Parquet, CSV, pytorch_result.mat)."
             )
-        settled = time.time() - self.settings.settle_seconds
-        self.sources = [
-            source
-            for source in found
-            if not request.scheduled or all(file.modified <= settled for file in source.files)
-        ]
+        self.sources = [s for s in found if not request.scheduled or self._settled(s)]
         self.waiting = len(found) - len(self.sources)
         self.contents = Contents(store.nodes, self.sources)
 
@@ -131,10 +127,18 @@ class Survey:
         return None if busy else Outcome(self.base, waiting=self.waiting)
 
     def anything_usable(self, broken: set[str]) -> bool:
-        return not self.offered or any(arrival.state not in broken for arrival in self.offered)
+        """A schedule goes on with nothing but broken files, as retention depends on it."""
+        usable = any(arrival.state not in broken for arrival in self.offered)
+        return usable or not self.offered or self.request.scheduled
 
     def settings_to_store(self) -> dict[str, object]:
         return self.settings.model_dump(mode="json", exclude={"workers"})
+
+    def _settled(self, source: Source) -> bool:
+        """Whether nothing is writing to it. A time far ahead is only a recorder's wrong clock."""
+        now = time.time()
+        recent = now - self.settings.settle_seconds
+        return not any(recent < file.modified < now + DAY for file in source.files)
 
     def _with_earlier_inputs(self, found: list[Source]) -> list[Source]:
         """Add what earlier runs found, each as it did. Another run's tracks would not fit."""

@@ -38,9 +38,11 @@ def overrides(config: str | Path | None = None, assignments: Iterable[str] = ())
 
 def resolve(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
     try:
-        return Settings.model_validate(merge(stored, given))
+        settings = Settings.model_validate(merge(stored, given))
     except ValidationError as error:
         raise InputError(" ".join(map(_explain, error.errors()))) from None
+    _refuse_switches(given, settings)
+    return settings
 
 
 def merge(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
@@ -98,6 +100,15 @@ def _with_full_paths(given: dict[str, Any], folder: Path) -> dict[str, Any]:
         ):
             given[section][name] = str(path.resolve())
     return given
+
+
+def _refuse_switches(given: Mapping[str, Any], read: BaseModel, prefix: str = "") -> None:
+    """Pydantic reads true as 1, and ``retention_days = true`` would erase all but a day."""
+    for name, value in given.items():
+        if isinstance(setting := getattr(read, name), BaseModel) and isinstance(value, Mapping):
+            _refuse_switches(value, setting, f"{prefix}{name}.")
+        elif isinstance(value, bool) and not isinstance(setting, bool):
+            raise InputError(f"The setting {prefix}{name} takes a number, not true or false.")
 
 
 def _explain(error: Any) -> str:

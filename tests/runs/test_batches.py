@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import numpy as np
@@ -7,7 +8,10 @@ import pytest
 import s3fs
 
 from harness import cli, identities, rows_of, run, same_grouping, save, tree
+from reid_core.runner import Threads
 from reid_core.runs import contents
+from reid_core.runs.request import Request
+from reid_core.runs.update import update
 from reid_core.simulation import simulate
 from reid_core.store.snapshot import Snapshot
 from reid_core.store.store import Store
@@ -236,6 +240,14 @@ def test_a_broken_file_is_set_aside_until_it_changes(site, table, tmp_path):
     run(store, table.parent)
     assert "broken.npz" not in cli("status", store).out
     assert len(rows_of(store)) == 2 * len(site["camera"])
+
+
+def test_a_schedule_outlasts_a_broken_file_and_a_wrong_clock(store, table):
+    table.write_bytes(b"cut short")
+    os.utime(table, (4e9, 4e9))
+    request = Request(str(store), [str(table.parent)], {"retention_days": 1e-9}, scheduled=True)
+    outcome = update(request, Threads())
+    assert (len(outcome.set_aside), outcome.manifest.tracklets) == (1, 0)
 
 
 def test_wide_features_are_reduced(site, store, tmp_path):

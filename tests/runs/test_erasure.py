@@ -93,6 +93,8 @@ def test_forgetting_a_period_and_then_everything(store, site, table, tmp_path):
         (["--camera", "roof"], "no camera 'roof'"),
         (["--before", "last week"], "--before"),
         (["--before", ""], "--before"),
+        (["--before", "202601010900"], "future"),
+        (["--before", "20260102"], "Give a date"),
     ],
 )
 def test_an_unclear_request_erases_nothing(store, options, message):

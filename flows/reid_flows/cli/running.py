@@ -1,6 +1,7 @@
 """The commands that write to a store."""
 
 import sys
+import time
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
@@ -114,11 +115,17 @@ def forget(
     from reid_flows.summary import counted
 
     timezone = Store(store).published().settings["timezone"]
+    moment = o.seconds(before, timezone, "--before")
+    # Milliseconds, or a date run together, would erase everything.
+    if moment and moment > time.time() + 86_400 and not {"-", "/", ":", " "} & set(before or ""):
+        raise InputError(
+            f"--before {before} lies in the future. If that is meant, write it as 2036-03-01."
+        )
     rows = erasure.forget(
         store,
         identity=identity,
         camera=camera,
-        before=o.seconds(before, timezone, "--before"),
+        before=moment,
         dry_run=dry_run,
         execute=Threads(watch=Progress()),
     )
