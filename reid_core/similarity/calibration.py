@@ -16,7 +16,7 @@ _EVIDENCE = np.arange(-6, 22) / 2
 _BINS = 60
 _SLOPES = np.geomspace(1, 12, 24)  # per standard deviation of all scores
 _MISFIT = 0.02  # a bin's count is trusted to 14% at best, as no tail is exactly quadratic
-_BY_LOOKS, _BY_TIMES = 14, 70  # gains in deviance past those of sites where nobody returns
+_BY_LOOKS, _BY_TIMES = 18, 140  # gains in deviance past those of sites where nobody returns
 _RARE = 40  # the cost in deviance of calling every pair a match
 _CAUTION = 0.3, 1.3  # log-odds taken off, as look-alikes pass for matches: by looks, by times
 
