@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psutil
 import pytest
-from reid_core.methods.adaptive import Adaptive
 
 from harness import BIN, background, cli, dask_cluster, eventually, identities, rows_of, run, save
+from reid_core.methods.adaptive import Adaptive
 from reid_core.simulation import simulate
 from reid_core.store.shelf import Shelf
 from reid_core.store.store import Store
@@ -63,8 +63,8 @@ def test_two_simultaneous_runs_lose_nothing(batches, site, tmp_path):
     commands = [
         [BIN / "reidnet", "run", b, "--store", tmp_path / "s", "--in-process"] for b in batches
     ]
-    for process in [subprocess.Popen(c, stderr=subprocess.PIPE, text=True) for c in commands]:
-        errors = process.communicate()[1]
+    processes = [subprocess.Popen(c, stderr=subprocess.PIPE, text=True) for c in commands]
+    for process, errors in [(process, process.communicate()[1]) for process in processes]:
         if process.returncode:
             assert "Another run" in errors
             subprocess.run(process.args, check=True)
