@@ -125,13 +125,15 @@ def _seen_together(seen: Sightings, apart: Array, ring: Array, one: int, other: 
 def confidence(chances: sparse.csr_array, identity: Array, settled: Array) -> Array:
     """How far each row's probabilities bear out its identity.
 
-    It is the geometric mean of the row's mean probability with the rest of its identity and the
-    share of all its probability that lies there. A lone row has its chance of matching nobody.
+    It is the geometric mean of the row's mean probability with the rest of its identity, the share
+    of all its probability that lies there, and the same share for the whole identity. A lone row
+    has its chance of matching nobody.
     """
     count = len(identity)
     row = np.repeat(np.arange(count), np.diff(chances.indptr))
     total = np.bincount(row, chances.data, count)
     inside = np.bincount(row, chances.data * (identity[row] == identity[chances.indices]), count)
     others = np.bincount(identity, settled == np.arange(count))[identity] - 1
-    joined = inside / np.sqrt(np.maximum(others * total, 1e-9))
+    whole = np.bincount(identity, inside) / np.maximum(np.bincount(identity, total), 1e-9)
+    joined = np.cbrt(inside**2 / np.maximum(others * total, 1e-9) * whole[identity])
     return np.where(others > 0, np.minimum(joined, 1), 1 / (1 + total)).astype(np.float32)

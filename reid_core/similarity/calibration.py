@@ -16,7 +16,8 @@ _EVIDENCE = np.arange(-6, 22) / 2
 _BINS = 60
 _SLOPES = np.geomspace(1, 12, 24)  # per standard deviation of all scores
 _MISFIT = 0.02  # a bin's count is trusted to 14% at best, as no tail is exactly quadratic
-_BY_LOOKS, _BY_TIMES = 18, 140  # gains in deviance past those of sites where nobody returns
+# Gains in deviance past those of sites where nobody is seen twice; by looks, at so many rows.
+_BY_LOOKS, _BY_TIMES = ((33, 100, 300), (6, 16, 26)), 140
 _RARE = 40  # the cost in deviance of calling every pair a match
 _CAUTION = 0.3, 1.3  # log-odds taken off, as look-alikes pass for matches: by looks, by times
 
@@ -71,14 +72,15 @@ def reconcile(across: Calibration, within: Calibration) -> tuple[Calibration, Ca
     """The curves for pairs across cameras and within one; a kind with no clear curve borrows.
 
     The more pairs the borrower has, the more surely its matches would have shown, so the lower its
-    odds. Sharing a camera makes strangers look more alike, so it never makes a match much easier.
+    odds; but only a little across cameras, where weak features hide them. Sharing a camera makes
+    strangers look more alike, so it never makes a match much easier.
     """
 
     def borrowed(curve: Calibration, pairs: float) -> Calibration:
         return curve._replace(even=curve.even + float(np.log1p(pairs / 2000)) / curve.slope)
 
     if across.clarity < 1 and within.clarity > across.clarity:
-        return borrowed(within, across.pairs), within
+        return borrowed(within, min(across.pairs, 2000)), within
     if within.clarity < 1 or within.even < across.even - 0.15:
         return across, borrowed(across, within.pairs)
     return across, within
@@ -144,7 +146,7 @@ def _from_the_tail(
     else:
         trust = 1 / (noise + _MISFIT * found)
         gain = by_looks(trust)
-        clarity = gain.max() / np.clip(rows / 5.5, 6, _BY_LOOKS)
+        clarity = gain.max() / np.interp(rows, *_BY_LOOKS)
         if clarity >= 1:
             gain = near_the_matches(matches[(gain - common).argmax()]) - common
         else:

@@ -155,7 +155,8 @@ def test_votes_closure_and_confidence_on_a_dense_matrix():
 
     sure = confidence(graph, np.append(np.zeros(29, int), 1), np.arange(30))
     inside = chances[0, :29].sum()
-    assert sure[0] == pytest.approx(math.sqrt(inside / 28 * inside / chances[0].sum()), rel=1e-5)
+    whole = chances[:29, :29].sum() / chances[:29].sum()
+    assert sure[0] ** 3 == pytest.approx(inside / 28 * inside / chances[0].sum() * whole, rel=1e-4)
     assert sure[29] == pytest.approx(1 / (1 + chances[29].sum()))
 
 

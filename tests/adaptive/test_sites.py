@@ -96,6 +96,14 @@ def test_one_camera_alone_finds_people_who_come_back():
     assert score_identities(fit(site).identity, every_pair)["f1"] > 88
 
 
+def test_cameras_that_share_nobody_are_not_joined():
+    site = simulated(300, 2, visits=8, look_alikes=0)
+    site = take(site, site["label"] % 2 == (site["camera"] == "cam1"))
+    identity = fit(site).identity
+    assert len(set(identity)) < 0.5 * len(identity)
+    assert (pd.Series(site["camera"]).groupby(identity).nunique() > 1).mean() < 0.02
+
+
 def test_neither_workers_nor_row_order_change_a_bit():
     site = simulated(400)
     order = np.random.default_rng(0).permutation(len(site["label"]))

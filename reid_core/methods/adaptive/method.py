@@ -56,10 +56,8 @@ class Adaptive(Method):
         firsts = [site.camera[span.start] for span in _spans(np.ones(count, bool))]
         cuts = np.unique([*firsts, len(site.cameras)]).tolist()
         self.batches = [range(first, stop) for first, stop in pairwise(cuts)]
-        before = site.model.get("cameras")
-        (self.survey,) = self._map(
-            "cluster", camera_steps.survey, [(site.views, site.offsets, before)]
-        )
+        whole = site.views, site.offsets, site.model.get("cameras")
+        (self.survey,) = self._map("cluster", camera_steps.survey, [whole])
         shared = self.survey, count, "normalisation" not in self.without
         jobs = [({c: site.views[c] for c in batch}, *shared) for batch in self.batches]
         self.normalised = self.spaces = self._map("cluster", camera_steps.normalise, jobs)
@@ -83,15 +81,8 @@ class Adaptive(Method):
         self.chances = matches if "triplets" in self.without else self._voted(matches)
         bar, apart = self._bar(matches), stored.routes(self.routes).apart()
         before, horizon = self.identity, 3600 * self.settings.horizon_hours
-        self.identity = link(
-            self.chances,
-            bar,
-            self.seen,
-            apart,
-            self.site.moment,
-            horizon,
-            self.settled,
-        )
+        limits = self.seen, apart, self.site.moment, horizon
+        self.identity = link(self.chances, bar, *limits, self.settled)
         self.found = self.runner.put("identities", {"identity": self.identity})
         kept = sparse.csr_array((np.ones(len(before)), (self.identity, before)))
         changed = 1 - min(kept.max(axis=0).sum(), kept.max(axis=1).sum()) / len(before)
@@ -127,10 +118,8 @@ class Adaptive(Method):
         # The model cannot know the crowd around a row, so its offsets and curves are its own.
         (self.crowd,) = self._map("publish", model.spread, [(self.spaces,)])
         jobs = [(self.spaces, pairs) for pairs in self.shortlists]
-        self.shortlists, self.unaligned = (
-            self._map("publish", pair_steps.rescore, jobs),
-            self.curves,
-        )
+        self.shortlists = self._map("publish", pair_steps.rescore, jobs)
+        self.unaligned = self.curves
         self._calibrate()
         site = self.site
         learned = self.survey, self.spaces, self.crowd, self.routes, reconcile(*self.curves)
@@ -156,11 +145,9 @@ class Adaptive(Method):
     def _calibrate(self) -> None:
         jobs = [(pairs, self.rows, self.crowd, self.routes) for pairs in self.shortlists]
         tallies = self._map("calibrate", pair_steps.tally, jobs)
-        kinds = [
-            (tallies, len(self.open), *kind)
-            for kind in zip(("across", "within"), self.unaligned, strict=True)
-        ]
-        self.curves = [*map(stored.curve, self._map("calibrate", pair_steps.fit_curve, kinds))]
+        kinds = zip(("across", "within"), self.unaligned, strict=True)
+        fits = [(tallies, len(self.open), *kind) for kind in kinds]
+        self.curves = [*map(stored.curve, self._map("calibrate", pair_steps.fit_curve, fits))]
 
     def _bar(self, matches: sparse.csr_array) -> float:
         """The probability at which two rows join, from the new rows' pairs if there are any."""
