@@ -36,7 +36,8 @@ def fit(columns, workers=None, known=None, model=None, **settings):
     """The fit, with its rows in the order of the input."""
     runner = Runner(execute=Threads(workers))
     site, order = site_of(Tracklets.from_columns(columns), runner)
-    site = replace(site, moment=np.nan_to_num(site.start), model=model or {})
+    moment = pd.Series(site.start).ffill().bfill().fillna(0).to_numpy()
+    site = replace(site, moment=moment, model=model or {})
     site = site if known is None else replace(site, known=known[order])
     found, back = pipeline.fit(Adaptive(site, Settings(**settings), runner))[0], np.argsort(order)
     return replace(found, identity=found.identity[back], confidence=found.confidence[back])
