@@ -17,7 +17,7 @@ _BINS = 60
 _SLOPES = np.geomspace(1, 12, 24)  # per standard deviation of all scores
 _MISFIT = 0.02  # a bin's count is trusted to 14% at best, as no tail is exactly quadratic
 # Gains in deviance past those of sites where nobody is seen twice; by looks, at so many rows.
-_BY_LOOKS, _BY_TIMES = ((33, 100, 300), (6, 16, 26)), 140
+_BY_LOOKS, _BY_TIMES = ((33, 100, 300), (6, 16, 21)), 140
 _RARE = 40  # the cost in deviance of calling every pair a match
 _CAUTION = 0.3, 1.3  # log-odds taken off, as look-alikes pass for matches: by looks, by times
 
