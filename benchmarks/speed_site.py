@@ -1,6 +1,8 @@
 """Speed and memory of whole runs of the default method, through the API, the CLI and the flow."""
 
 import functools
+import io
+import os
 import statistics
 import subprocess
 import sys
@@ -8,7 +10,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
 import numpy as np
@@ -196,6 +198,7 @@ def _in_process(inputs):
         spent["barrier"] += time.perf_counter() - spent["parallel"] - began
         return found
 
+    update(Request(str(_folder() / "warm"), [str(_days(300, 6, 1)[0])]), threads)
     Adaptive.barrier, store = timed_barrier, _folder() / "store"
     with timed():
         began = time.perf_counter()
@@ -205,10 +208,11 @@ def _in_process(inputs):
 
 
 def _flow(table, workers):
+    os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
     from reid_flows.run import run
     from reid_tasks.cluster import local_cluster
 
-    with local_cluster(workers) as cluster:
+    with local_cluster(workers) as cluster, redirect_stderr(io.StringIO()):
         options = {"scheduler": cluster.scheduler_address, "scheduled": False}
         run(str(_folder() / "warm"), [str(_days(300, 6, 1)[0])], **options)
         with timed():

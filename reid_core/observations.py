@@ -10,6 +10,9 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Arrays: TypeAlias = Mapping[str, Array]
 
+TOGETHER_SECONDS = 1.0
+"""Two tracklets that one camera saw at once for longer than this are two people."""
+
 
 @dataclass(frozen=True)
 class Observations:

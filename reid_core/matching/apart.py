@@ -3,10 +3,9 @@
 import numpy as np
 
 from reid_core.matching.camera_clusters import members_of
-from reid_core.observations import Array, Observations
+from reid_core.observations import TOGETHER_SECONDS, Array, Observations
 from reid_core.retrieval.blocks import blocks
 
-TOGETHER_SECONDS = 1.0
 SAME_BOX = 0.9995
 """The cosine above which two rows are one box reported twice."""
 

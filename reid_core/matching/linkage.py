@@ -6,10 +6,9 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from reid_core.observations import Array
+from reid_core.observations import TOGETHER_SECONDS, Array
 from reid_core.similarity.transit import Sightings
 
-_TOGETHER = 1.0
 _IN_BULK = 0.55
 
 
@@ -25,7 +24,7 @@ def link(
     """Average linkage on a symmetric sparse matrix of probabilities; a row's identity is a row.
 
     Two lone rows join if their probability passes ``bar``. A mean over more pairs is surer and
-    needs less, down to 0.6 of it. Groups never join if one camera saw them together, or if their
+    needs less, down to 0.55 of it. Groups never join if one camera saw them together, or if their
     moments would span more than ``horizon``. Each row starts in the group of the row that
     ``settled`` names, usually itself, and only such rows count towards the means.
     """
@@ -107,11 +106,11 @@ def _seen_together(seen: Sightings, apart: Array, ring: Array, one: int, other: 
     i = one
     while True:
         j = other
-        while seen.end[i] - seen.start[i] > _TOGETHER:
+        while seen.end[i] - seen.start[i] > TOGETHER_SECONDS:
             if (
                 apart[seen.camera[i], seen.camera[j]]
-                and seen.end[j] - seen.start[j] > _TOGETHER
-                and min(seen.end[i] - seen.start[j], seen.end[j] - seen.start[i]) > _TOGETHER
+                and seen.end[j] - seen.start[j] > TOGETHER_SECONDS
+                and min(seen.end[i] - seen.start[j], seen.end[j] - seen.start[i]) > TOGETHER_SECONDS
             ):
                 return True
             j = ring[j]

@@ -44,14 +44,17 @@ def nearest(
     index = np.full((len(asked.vectors), count), -1, np.int32)
     scores = np.full(index.shape, floor, np.float32)
     ceilings = routes.evidence.max(axis=1)
+    room = np.empty(_HEIGHT * _WIDTH, np.float32)
     for rows in runs(asked.seen.camera * ceilings.any(), _HEIGHT):
         block = asked.take(rows)
         ceiling = ceilings[routes.table[block.seen.camera[0]]][among.seen.camera]
         for first in range(0, len(among.vectors), _WIDTH):
             columns = slice(first, first + _WIDTH)
             others = among.take(columns)
+            tile = room[: len(block.vectors) * len(others.vectors)].reshape(len(block.vectors), -1)
+            np.matmul(block.vectors, others.vectors.T, out=tile)
             _offer(
-                block.vectors @ others.vectors.T, block.offset, block.seen, others.offset,
+                tile, block.offset, block.seen, others.offset,
                 others.seen, ceiling[columns], routes, ceilings.any(), first,
                 index[rows], scores[rows],
             )  # fmt: skip

@@ -4,6 +4,7 @@ import logging
 import socket
 from collections.abc import Sequence
 
+import dask
 from distributed import LocalCluster
 
 from reid_core.runner import cores
@@ -13,18 +14,20 @@ LOOPBACK = "127.0.0.1"
 
 def local_cluster(workers: int | None, preload: Sequence[str] = ()) -> LocalCluster:
     """One process a core. ``preload`` names modules for each to import as it starts."""
-    # Dask runs any code it is sent, and by default serves its dashboards on every interface.
-    return LocalCluster(
-        host=LOOPBACK,
-        protocol="tcp://",
-        dashboard_address=f"{LOOPBACK}:{free_port(8787)}",
-        worker_dashboard_address=f"{LOOPBACK}:0",
-        n_workers=workers or cores(),
-        threads_per_worker=1,
-        memory_limit=0,  # Workers hold no results, so there is nothing to spill.
-        silence_logs=logging.CRITICAL,
-        preload=list(preload),
-    )
+    # Dask's eager trimming makes glibc map every temporary array afresh, which slows NumPy.
+    with dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}):
+        # Dask runs any code it is sent, and by default serves its dashboards on every interface.
+        return LocalCluster(
+            host=LOOPBACK,
+            protocol="tcp://",
+            dashboard_address=f"{LOOPBACK}:{free_port(8787)}",
+            worker_dashboard_address=f"{LOOPBACK}:0",
+            n_workers=workers or cores(),
+            threads_per_worker=1,
+            memory_limit=0,  # Workers hold no results, so there is nothing to spill.
+            silence_logs=logging.CRITICAL,
+            preload=list(preload),
+        )
 
 
 def free_port(preferred: int) -> int:
