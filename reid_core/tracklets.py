@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
@@ -160,6 +161,8 @@ def _column(columns: Mapping[str, Any], name: str, count: int) -> pd.Series:
 
 def _text(values: pd.Series) -> pd.Series:
     """Names as text: 3 and 3.0 are "3", "03" stays "03", and a missing one is empty."""
+    if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu":
+        return pd.Series(pd.array(pa.array(values).cast(pa.string()), dtype="str"))
     codes, distinct = pd.factorize(values)
     names = [*map(_name, distinct.tolist()), ""]
     return pd.Series(pd.array(names, dtype="str").take(codes))

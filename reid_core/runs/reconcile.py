@@ -70,7 +70,7 @@ def enter(batch: Batch, ledger: Ledger, *, horizon: float, cutoff: float) -> tup
 
 def _record(batch: Batch, known: pd.DataFrame) -> tuple[pd.DataFrame, Array, Array]:
     """The table of sources with the batch's in it, the rows of these, and those they replace."""
-    names = ["content", "context", "place", "anchor"]
+    names = ["content", "context", "place", "anchor", "tracks"]
     fresh = pd.DataFrame(
         {n: pd.array([getattr(a, n) for a in batch.arrivals], "str") for n in names}
     )

@@ -39,6 +39,11 @@ class Arrival:
         return _place(self.source)
 
     @property
+    def tracks(self) -> str:
+        """The digest of its track file, if it has one."""
+        return str(self.source.context.get("tracks", {}).get("digest", ""))
+
+    @property
     def state(self) -> str:
         return self.content + self.context
 
@@ -125,6 +130,20 @@ class Survey:
             or not self.anything_usable({entry.state for entry in self.base.set_aside})
         )
         return None if busy else Outcome(self.base, waiting=self.waiting)
+
+    def check_tracks(self) -> None:
+        """Refuse to give a new video another's tracks only because the store remembers them."""
+        if "tracks" in self.request.settings.get("footage", {}):
+            return
+        used = self.known[self.known["first"].notna() & (self.known["tracks"] != "")]
+        owners = dict(zip(used["tracks"], used["place"], strict=True))
+        for arrival in self.arrivals:
+            owner = owners.get(arrival.tracks, arrival.place)
+            if owner != arrival.place and arrival.content not in used["content"].array:
+                raise InputError(
+                    f"{arrival.source.name} would get the tracks of {owner}, from the --tracks "
+                    "that the store remembers. Give its own, or --set footage.tracks= to detect."
+                )
 
     def anything_usable(self, broken: set[str]) -> bool:
         """A schedule goes on with nothing but broken files, as retention depends on it."""

@@ -38,6 +38,7 @@ def _next_version(survey: Survey, writer: Writer, runner: Runner) -> Outcome:
     request, settings, base = survey.request, survey.settings, writer.base
     labels = read_labels(absolute(request.labels)) if request.labels else None
     manifest = base.model_copy(update={"settings": survey.settings_to_store()}, deep=True)
+    survey.check_tracks()
     batch = ingest(survey, manifest, runner)
     manifest.set_aside = _still_set_aside(survey, batch)
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import uuid
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -83,10 +84,10 @@ class Nodes:
     def flush(self, paths: list[str]) -> None:
         """Make groups survive a power cut. S3 has done so by the time it answers."""
         if self.local:
-            for path in paths:
-                folder = Path(self.root, path)
-                for entry in (*folder.rglob("*"), folder, folder.parent):
-                    _sync(entry)
+            folders = [Path(self.root, path) for path in paths]
+            entries = {e for f in folders for e in (*f.rglob("*"), f, f.parent)}
+            with ThreadPoolExecutor(16) as pool:
+                list(pool.map(_sync, entries))
 
     def _files_below(self, paths: list[str]) -> list[str]:
         return [file for path in paths for file in self.fs.find(f"{self.root}/{path}/")]

@@ -37,6 +37,7 @@ SOURCES: Schema = {
     "context": "str",
     "place": "str",  # its URL, and which share of that it is
     "anchor": "str",  # the digest of one of its files, which it keeps as it grows
+    "tracks": "str",  # the digest of its track file
     "first": "float64",  # the least and greatest moments of its rows
     "last": "float64",
     "revised": "bool",  # other content has since come from the same place

@@ -10,12 +10,16 @@ from distributed import LocalCluster
 from reid_core.runner import cores
 
 LOOPBACK = "127.0.0.1"
+_TUNING = {
+    # Eager trimming makes glibc map every temporary array afresh, which halves NumPy's speed.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.worker.profile.enabled": False,
+}
 
 
 def local_cluster(workers: int | None, preload: Sequence[str] = ()) -> LocalCluster:
     """One process a core. ``preload`` names modules for each to import as it starts."""
-    # Dask's eager trimming makes glibc map every temporary array afresh, which slows NumPy.
-    with dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None}):
+    with dask.config.set(_TUNING):
         # Dask runs any code it is sent, and by default serves its dashboards on every interface.
         return LocalCluster(
             host=LOOPBACK,

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 from distributed import as_completed
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.utilities.annotations import quote
 from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core.errors import InputError
@@ -21,6 +22,11 @@ from reid_tasks.worker import attempt, call, lock_holder
 
 T = TypeVar("T")
 _WORKER_WAIT = 120
+
+
+@task(name="stage", task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
+def _stage(name: str, work: Any) -> None:
+    work()
 
 
 class DaskStages:
@@ -40,24 +46,25 @@ class DaskStages:
 
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
         client = self.client
+        results: list[T] = []
 
-        @task(name=stage, cache_policy=NO_CACHE, persist_result=False)
-        def fan_out() -> None:
+        def on_dask() -> None:
             run = uuid.uuid4().hex[:8]
             # The dashboard groups tasks by the first item of their keys.
-            keys = [(stage.replace(" ", "_"), name, run) for name in calls]
-            futures.extend(client.map(call, list(calls.values()), key=keys))
-            finished = as_completed(futures, loop=client.loop)
-            for future in self.watch(stage, finished, len(futures)):
-                if future.status != "finished":
-                    future.result()
+            keys = [(stage, name, run) for name in calls]
+            futures = client.map(call, list(calls.values()), key=keys)
+            try:
+                finished = as_completed(futures, loop=client.loop)
+                for future in self.watch(stage, finished, len(futures)):
+                    if future.status != "finished":
+                        future.result()
+                results.extend(client.gather(futures))
+            except BaseException:
+                client.cancel(futures)
+                raise
 
-        futures: list[Any] = []
-        try:
-            fan_out()
-            return list(client.gather(futures))
-        finally:
-            client.cancel([future for future in futures if not future.done()])
+        _stage(stage, quote(on_dask))
+        return results
 
     @cached_property
     def client(self) -> Any:

@@ -1,6 +1,8 @@
 """What runs on a Dask worker. It imports neither Prefect nor Dask."""
 
+import sys
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
@@ -12,9 +14,14 @@ T = TypeVar("T")
 
 
 def call(step: Callable[[], T]) -> T:
-    # One BLAS thread on any cluster, so that results do not depend on how it was started.
-    threadpool_limits(1)
+    _one_blas_thread(len(sys.modules))
     return step()
+
+
+@lru_cache(maxsize=1)
+def _one_blas_thread(modules: int) -> None:
+    """So that results do not depend on how a cluster was started. An import may load a BLAS."""
+    threadpool_limits(1)
 
 
 def lock_holder(store: str) -> str | None:

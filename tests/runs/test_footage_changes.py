@@ -96,3 +96,13 @@ def test_a_link_names_its_camera(tmp_path):
     (link := tmp_path / "door.mkv").symlink_to(tmp_path / "1f3a.mkv")
     lomo(tmp_path / "store", link, "--tracks", tracks)
     assert list(rows_of(tmp_path / "store")["camera"]) == ["door"]
+
+
+def test_remembered_tracks_never_go_to_another_video(tmp_path):
+    film(tmp_path / "monday" / "door.mkv", tmp_path / "tracks" / "door.txt", [(1, 4)])
+    film(tmp_path / "tuesday" / "door.mkv", tmp_path / "unused.txt", [(1, 4)], seed=1)
+    lomo(store := tmp_path / "store", tmp_path / "monday", "--tracks", tmp_path / "tracks")
+    assert "would get the tracks of" in run(store, tmp_path / "tuesday", code=2).err
+    (tmp_path / "tracks" / "door.txt").write_text("1,5,25,10,24,64\n2,5,25,10,24,64\n")
+    run(store, tmp_path / "tuesday")
+    assert list(rows_of(store)["tracklet"]) == ["1", "5"]
