@@ -20,6 +20,7 @@ from pathlib import Path
 import av
 import numpy as np
 import pandas as pd
+from measure import watch
 from PIL import Image
 from supervision import Detections
 from threadpoolctl import threadpool_limits
@@ -196,12 +197,7 @@ def video_memory(data):
         with tempfile.TemporaryDirectory() as folder:
             _repeat(data / "pets09/view1.mp4", f"{folder}/view.mp4", repeats)
             command = [REIDNET, "run", folder, "--store", f"{folder}/s", "--in-process", *options]
-            with subprocess.Popen(
-                command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-            ) as process:
-                _, status, usage = os.wait4(process.pid, 0)
-            assert status == 0, "the run failed"
-            yield f"pets09 x {repeats}", {"peak MB": usage.ru_maxrss / 1024}
+            yield f"pets09 x {repeats}", watch(*command)
 
 
 def _repeat(video, target, repeats):

@@ -7,11 +7,14 @@ and returns a dict of anything else worth showing::
 """
 
 import multiprocessing
+import subprocess
+import threading
 import time
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import psutil
 from threadpoolctl import threadpool_info
 
 _figures = {}
@@ -38,3 +41,27 @@ def _run(side, arguments):
     result = side(*arguments) or {}
     kernels = {library.get("architecture") for library in threadpool_info()} - {None}
     return _figures | {"blas": ", ".join(sorted(kernels))} | result
+
+
+def watch(*command):
+    """A command's time, and the peak memory of all its processes and of its largest worker."""
+    sizes, workers, ended = [0], [0], threading.Event()
+
+    def sample():
+        while not ended.wait(0.25):
+            with suppress(psutil.Error):
+                parent = psutil.Process(process.pid)
+                family = {
+                    p: p.memory_info().rss for p in (parent, *parent.children(recursive=True))
+                }
+                sizes.append(sum(family.values()))
+                workers.extend(rss for p, rss in family.items() if "spawn_main" in str(p.cmdline()))
+
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
+        threading.Thread(target=sample).start()
+        errors = process.communicate()[1]
+    ended.set()
+    assert process.returncode == 0, errors.decode()
+    figures = {"peak_mb": max(sizes) / 1e6, "worker_mb": max(workers) / 1e6}
+    return {"seconds": time.perf_counter() - began} | {k: v for k, v in figures.items() if v}

@@ -4,19 +4,17 @@ import functools
 import io
 import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
-from contextlib import redirect_stderr, suppress
+from contextlib import redirect_stderr
+from operator import itemgetter
 from pathlib import Path
 
 import numpy as np
 import peers
-import psutil
-from measure import measure, timed
+from measure import measure, timed, watch
 
 from reid_core import simulate
 from reid_core.retrieval.scoring import Truth, score_identities
@@ -55,18 +53,20 @@ def commands(data):
             "report": ("report", store, "--output", out / "report.html"),
             "forget": ("forget", store, "--identity", "1"),
         }
-        results |= {f"{size}: {name}": _watch(REIDNET, *command) for name, command in each.items()}
+        results |= {f"{size}: {name}": watch(REIDNET, *command) for name, command in each.items()}
     return results
 
 
 def runners(data):
-    """One simulated day of 100 cameras and 100,000 tracklets, start-up aside."""
+    """One simulated day of 100 cameras and 100,000 tracklets, start-up aside; best of three."""
     (day,) = _days(PEOPLE_A_DAY, 100, 1)
-    return {
-        "threads": measure(_in_process, [day]),
-        "flow, 2 workers": measure(_flow, day, 2),
-        "flow, 1 worker": measure(_flow, day, 1),
+    sides = {
+        "threads": (_in_process, [day]),
+        "flow, 2 workers": (_flow, day, 2),
+        "flow, 1 worker": (_flow, day, 1),
     }
+    turns = [{name: measure(*side) for name, side in sides.items()} for _ in range(3)]
+    return {name: min((turn[name] for turn in turns), key=itemgetter("seconds")) for name in sides}
 
 
 def million(data):
@@ -74,9 +74,9 @@ def million(data):
     days, results = _days(PEOPLE_A_DAY, 100, 10), {}
     for name, inputs in (("1 day", days[:1]), ("10 days", days)):
         store = _store(name)
-        results[name] = _watch(REIDNET, "run", *inputs, "--store", store) | measure(_scores, store)
-    results["10 days: report"] = _watch(REIDNET, "report", store, "--output", f"{store}.html")
-    results["10 days: export"] = _watch(REIDNET, "export", store, "--output", f"{store}.parquet")
+        results[name] = watch(REIDNET, "run", *inputs, "--store", store) | measure(_scores, store)
+    results["10 days: report"] = watch(REIDNET, "report", store, "--output", f"{store}.html")
+    results["10 days: export"] = watch(REIDNET, "export", store, "--output", f"{store}.parquet")
     return results
 
 
@@ -84,14 +84,14 @@ def busy_day(data):
     """One simulated day of 100 cameras and 200,000 tracklets without times, through the flow."""
     site, folder = simulate(2 * PEOPLE_A_DAY, 100), _folder()
     np.savez(folder / "day.npz", **{name: site[name] for name in ("features", "camera", "label")})
-    figures = _watch(REIDNET, "run", folder / "day.npz", "--store", folder / "store")
+    figures = watch(REIDNET, "run", folder / "day.npz", "--store", folder / "store")
     return {"reidnet": figures | measure(_scores, folder / "store")}
 
 
 def nightly(data):
     """Adding each of 30 simulated days, of 10 cameras and 8,000 tracklets, to one store."""
     run = REIDNET, "run", "--store", _folder() / "store", "--in-process"
-    nights = [_watch(*run, day) for day in _days(2000, 10, 30)]
+    nights = [watch(*run, day) for day in _days(2000, 10, 30)]
     return {"day 2": nights[1], "day 30": nights[29]}
 
 
@@ -116,7 +116,7 @@ def _store(name):
 def million_store():
     """The store of ten days, which `million` has made or else is made now."""
     if not (store := _store("10 days")).exists():
-        _watch(REIDNET, "run", *_days(PEOPLE_A_DAY, 100, 10), "--store", store)
+        watch(REIDNET, "run", *_days(PEOPLE_A_DAY, 100, 10), "--store", store)
     return store
 
 
@@ -219,29 +219,5 @@ def _flow(table, workers):
             run(str(_folder() / "store"), [str(table)], **options)
 
 
-def _watch(*command):
-    """A command's time, and the peak memory of all its processes and of its largest worker."""
-    sizes, workers, ended = [0], [0], threading.Event()
-
-    def sample():
-        while not ended.wait(0.25):
-            with suppress(psutil.Error):
-                parent = psutil.Process(process.pid)
-                family = {
-                    p: p.memory_info().rss for p in (parent, *parent.children(recursive=True))
-                }
-                sizes.append(sum(family.values()))
-                workers.extend(rss for p, rss in family.items() if "spawn_main" in str(p.cmdline()))
-
-    began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as process:
-        threading.Thread(target=sample).start()
-        errors = process.communicate()[1]
-    ended.set()
-    assert process.returncode == 0, errors.decode()
-    figures = {"peak_mb": max(sizes) / 1e6, "worker_mb": max(workers) / 1e6}
-    return {"seconds": time.perf_counter() - began} | {k: v for k, v in figures.items() if v}
-
-
 def _median(*command):
-    return {"seconds": statistics.median(_watch(*command)["seconds"] for _ in range(5))}
+    return {"seconds": statistics.median(watch(*command)["seconds"] for _ in range(5))}

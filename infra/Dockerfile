@@ -17,6 +17,7 @@ RUN useradd --create-home --uid 10001 reidnet \
 USER reidnet
 WORKDIR /home/reidnet
 ENV PATH=/opt/reidnet/bin:$PATH \
+    MALLOC_TRIM_THRESHOLD_=268435456 \
     NUMBA_CACHE_DIR=/home/reidnet/.cache/numba \
     PREFECT_SERVER_UI_STATIC_DIRECTORY=/home/reidnet/.cache/prefect-ui \
     PREFECT_SERVER_ANALYTICS_ENABLED=false \

@@ -12,7 +12,7 @@ import pandas as pd
 from reid_core.errors import InputError
 from reid_core.fingerprint import fingerprint
 from reid_core.methods.site import digests
-from reid_core.observations import Array
+from reid_core.observations import Array, Arrays
 from reid_core.readers.faults import FetchError
 from reid_core.readers.listing import find_file
 from reid_core.readers.reading import prepare, read
@@ -166,20 +166,26 @@ def _write_parts(shelf: Shelf, tables: dict[int, Tracklets]) -> pd.DataFrame:
     keys = np.empty(len(rows), object)
     arrival, position = rows["arrival"].to_numpy(), rows["position"].to_numpy()
     for members in groups.indices.values():
-        arrays = _part(
-            [(tables[a], p) for a, p in zip(arrival[members], position[members], strict=True)]
-        )
+        owners, firsts = np.unique(arrival[members], return_index=True)
+        shares = np.split(position[members], firsts[1:])
+        arrays = _part([(tables[a], share) for a, share in zip(owners, shares, strict=True)])
         keys[members] = key = f"part-{fingerprint(arrays)}"
         if not shelf.has(key):
             shelf.put(key, arrays)
     return rows.assign(part=keys, offset=groups.cumcount())
 
 
-def _part(members: list[tuple[Tracklets, int]]) -> Any:
-    jpegs: list[Array] = [
-        np.frombuffer(table.thumbnails[row] if table.thumbnails else b"", np.uint8)
-        for table, row in members
-    ]
-    boxes = [table.boxes[row] if table.boxes else parts.RAGGED["boxes"] for table, row in members]
-    features = np.array([table.features[row] for table, row in members])
+def _part(shares: list[tuple[Tracklets, Array]]) -> Arrays:
+    """The given rows of some tables, as one part."""
+    jpegs: list[Array] = []
+    boxes: list[Array] = []
+    for table, rows in shares:
+        if table.thumbnails:
+            jpegs += [np.frombuffer(table.thumbnails[row], np.uint8) for row in rows]
+        else:
+            jpegs += [parts.RAGGED["thumbnails"]] * len(rows)
+        boxes += (
+            [table.boxes[r] for r in rows] if table.boxes else [parts.RAGGED["boxes"]] * len(rows)
+        )
+    features = np.concatenate([table.features[rows] for table, rows in shares])
     return parts.pack(features, thumbnails=jpegs, boxes=boxes)

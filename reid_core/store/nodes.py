@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -76,18 +76,18 @@ class Nodes:
                 if targets:
                     self.fs.rm(targets)
             return
-        for path in paths:
-            Path(self._document(path)).unlink(missing_ok=True)
-            with suppress(FileNotFoundError):
-                shutil.rmtree(Path(self.root, path))
+        _each(self._remove_folder, paths)
 
     def flush(self, paths: list[str]) -> None:
         """Make groups survive a power cut. S3 has done so by the time it answers."""
         if self.local:
             folders = [Path(self.root, path) for path in paths]
-            entries = {e for f in folders for e in (*f.rglob("*"), f, f.parent)}
-            with ThreadPoolExecutor(16) as pool:
-                list(pool.map(_sync, entries))
+            _each(_sync, {e for f in folders for e in (*f.rglob("*"), f, f.parent)})
+
+    def _remove_folder(self, path: str) -> None:
+        Path(self._document(path)).unlink(missing_ok=True)
+        with suppress(FileNotFoundError):
+            shutil.rmtree(Path(self.root, path))
 
     def _files_below(self, paths: list[str]) -> list[str]:
         return [file for path in paths for file in self.fs.find(f"{self.root}/{path}/")]
@@ -109,6 +109,12 @@ class Nodes:
             (os.link if mode == "create" else os.replace)(draft, target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def _each(action: Callable[[Any], None], items: Iterable[Any]) -> None:
+    """Wait for the disk side by side."""
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(action, items))
 
 
 def _sync(path: Path) -> None:

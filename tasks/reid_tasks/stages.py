@@ -25,8 +25,11 @@ _WORKER_WAIT = 120
 
 
 @task(name="stage", task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
-def _stage(name: str, work: Any) -> None:
-    work()
+def _stage(name: str, finished: Any) -> None:
+    """Wait for a stage's futures, and fail with the first that does."""
+    for future in finished:
+        if future.status != "finished":
+            future.result()
 
 
 class DaskStages:
@@ -45,26 +48,17 @@ class DaskStages:
         self.connected = connected
 
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
-        client = self.client
-        results: list[T] = []
-
-        def on_dask() -> None:
-            run = uuid.uuid4().hex[:8]
-            # The dashboard groups tasks by the first item of their keys.
-            keys = [(stage, name, run) for name in calls]
-            futures = client.map(call, list(calls.values()), key=keys)
-            try:
-                finished = as_completed(futures, loop=client.loop)
-                for future in self.watch(stage, finished, len(futures)):
-                    if future.status != "finished":
-                        future.result()
-                results.extend(client.gather(futures))
-            except BaseException:
-                client.cancel(futures)
-                raise
-
-        _stage(stage, quote(on_dask))
-        return results
+        client, run = self.client, uuid.uuid4().hex[:8]
+        # The dashboard groups tasks by the first item of their keys.
+        futures = client.map(call, list(calls.values()), key=[(stage, n, run) for n in calls])
+        finished = self.watch(stage, as_completed(futures, loop=client.loop), len(futures))
+        try:
+            # The workers are already busy while Prefect opens the task.
+            _stage(stage, quote(finished))
+            return list(client.gather(futures))
+        except BaseException:
+            client.cancel(futures)
+            raise
 
     @cached_property
     def client(self) -> Any:

@@ -176,8 +176,7 @@ def test_an_image_finds_its_own_crops(columns, tmp_path):
 
 
 @pytest.mark.slow
-def test_absent_people_on_market(data, monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+def test_absent_people_on_market(data):
     absent = runpy.run_path(ROOT / "benchmarks" / "search.py")["absent"]
     rates = absent(str(data / "market1501" / "new_site.npz"))
     assert rates["absent_and_no_likely_match"] >= 90
