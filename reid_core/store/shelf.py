@@ -68,11 +68,6 @@ class Shelf:
         self._remember(key, name, array)
         return array
 
-    def forget_cached(self) -> None:
-        with self._lock:
-            self._cache.clear()
-            self._cached_bytes = 0
-
     # Zarr's create_array would write the group first, and clear what a twin task has written.
     async def _write_group(self, key: str, arrays: Arrays) -> None:
         writes = [self._write(f"{key}/{name}", array) for name, array in arrays.items()]
