@@ -13,8 +13,8 @@ import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from reid_core.errors import InputError
-from reid_core.exports.periods import readable
 from reid_core.exports.tables import for_users, optional
+from reid_core.exports.time_formats import readable
 from reid_core.methods.site import observe
 from reid_core.observations import Array, Observations
 from reid_core.retrieval.search import Calibrated, Found, Gallery, PlainGallery
@@ -90,16 +90,17 @@ class Searcher:
                 "This store holds ready-made features, so it cannot embed an image. Search with "
                 "--tracklet, or embed the image yourself and use the Python API."
             )
-        from reid_core.vision.embedding import Embedder, embed_image
+        from reid_core.vision import embedding, images, models
 
-        settings = self.site.settings
-        features = embed_image(image, settings)
-        if Embedder(settings.embedder).record | {"dimensions": len(features)} != stored:
-            raise InputError(
-                f"{settings.embedder.model} is no longer the model that made this store's "
-                "features. Put the original back."
-            )
-        return features
+        crop, settings = images.read_image(image), self.site.settings.embedder
+        with models.explained():
+            embedder = embedding.Embedder(settings)
+            if embedder.record() != stored:
+                raise InputError(
+                    f"{settings.model} is no longer the model that made this store's features. "
+                    "Put the original back."
+                )
+            return np.asarray(embedder([embedder.resize(crop)])[0])
 
     @cached_property
     def bar(self) -> float:

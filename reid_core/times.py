@@ -8,6 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from reid_core.errors import InputError
 
+FIRST_DATE = 3e8
+"""Seconds from here on (1979) are dates; fewer are counted from the start of a recording."""
+
 _EPOCH = pd.Timestamp(0, tz="UTC")
 _YEAR_LAST = r"^(\d{1,2})([./-]) ?(\d{1,2})[./-] ?(\d{4})\b"
 _WHOLE_DATE = r"(?i)^\d{4}(?:[./-]\d{1,2}[./-]\d|\d{4})|[a-z]{3}.*\b\d{4}\b"

@@ -5,7 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from reid_core.exports.periods import ALWAYS, Period, shown, timestamps, with_text_times
+from reid_core.exports.periods import ALWAYS, Period
+from reid_core.exports.time_formats import shown, timestamps, with_text_times
 from reid_core.store.snapshot import Snapshot
 
 IDENTITIES = ["key", "tracklet", "camera", "source", "start", "end", "identity", "confidence"]

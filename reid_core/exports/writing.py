@@ -15,8 +15,8 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from reid_core.errors import InputError
-from reid_core.exports.periods import with_text_times
-from reid_core.store.files import absolute, filesystem, is_local
+from reid_core.exports.time_formats import with_text_times
+from reid_core.files import absolute, filesystem, is_local
 
 _FORMULA = r"\s*[=+\-@\t\r]"
 _NUMBER = r"[+-]?\d+(\.\d+)?"

@@ -14,15 +14,15 @@ import numpy as np
 import pandas as pd
 
 from reid_core import limits
-from reid_core.errors import InputError
+from reid_core.errors import InputError, naming, parsing
+from reid_core.files import File, find_file, is_stray, open_file, read_bytes, suffix
 from reid_core.readers import datasets
 from reid_core.readers.datasets import Crops
-from reid_core.readers.faults import naming, parsing
-from reid_core.readers.listing import find_file, is_stray, open_file, read_bytes, suffix
-from reid_core.readers.source import File, Source
+from reid_core.readers.source import Source
 from reid_core.settings import Settings
 from reid_core.tracklets import Tracklets
-from reid_core.vision.embedding import IMAGE_BYTES, Embedder, open_image, thumbnail
+from reid_core.vision.embedding import Embedder
+from reid_core.vision.images import IMAGE_BYTES, open_image, thumbnail
 
 SUFFIXES = {f".{kind}" for kind in "jpg jpeg jfif png bmp webp tif tiff gif ppm pgm avif".split()}  # noqa: SIM905
 _CROPS_AT_ONCE = 64

@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from reid_core.errors import InputError
-from reid_core.readers.faults import parsing
+from reid_core.errors import InputError, parsing
 
 _ROOT = r"(?P<root>.*/)"
 _STILLS = re.compile(

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from reid_core.errors import InputError
+from reid_core.files import File, absolute, find_file, is_stray, list_folder, suffix
 from reid_core.readers import crops, recordings, tables
-from reid_core.readers.listing import find_file, is_stray, list_folder, suffix
 from reid_core.readers.recordings import Recording
-from reid_core.readers.source import File, Source
+from reid_core.readers.source import Source
 from reid_core.settings import Settings
-from reid_core.store.files import absolute
 
 _KINDS = (
     "Inputs are videos, CAMERA/TRACKLET/*.jpg folders, published data sets, and feature tables "

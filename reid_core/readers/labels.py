@@ -5,11 +5,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from reid_core.errors import InputError
+from reid_core.errors import InputError, naming
+from reid_core.files import absolute, find_file, read_bytes
 from reid_core.readers import sheets
-from reid_core.readers.faults import naming
-from reid_core.readers.listing import find_file, read_bytes
-from reid_core.store.files import absolute
 
 _TRACK = ["camera", "tracklet"]
 

@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reid_core.errors import InputError
+from reid_core.errors import InputError, naming
 from reid_core.readers import crops, recordings, tables
-from reid_core.readers.faults import naming
 from reid_core.readers.source import Source
 from reid_core.settings import Settings
 from reid_core.tracklets import Tracklets
@@ -25,8 +24,7 @@ def prepare(settings: Settings, sources: Sequence[Source]) -> dict[str, Any] | N
         if any("detector" in source.context for source in needs):
             models.require("trackers")
             Detector(settings.detector)
-        embedder = Embedder(settings.embedder)
-        return embedder.record | {"dimensions": embedder.dimensions()}
+        return Embedder(settings.embedder).record()
 
 
 def read(source: Source, settings: Settings, threads: int = 1) -> Tracklets:

@@ -11,14 +11,12 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from reid_core.errors import InputError
+from reid_core.errors import InputError, naming
+from reid_core.files import File, absolute, find_file, list_folder, open_file, read_bytes
 from reid_core.readers import clocks
-from reid_core.readers.faults import naming
-from reid_core.readers.listing import find_file, list_folder, open_file, read_bytes
 from reid_core.readers.mot import read_tracks
-from reid_core.readers.source import File, Source
+from reid_core.readers.source import Source
 from reid_core.settings import Settings
-from reid_core.store.files import absolute
 from reid_core.tracklets import Tracklets
 from reid_core.vision import models
 

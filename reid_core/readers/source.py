@@ -4,15 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-
-@dataclass(frozen=True)
-class File:
-    """A file as its listing shows it. ``stamp`` changes whenever the content may have."""
-
-    url: str
-    size: int
-    modified: float
-    stamp: str
+from reid_core.files import File
 
 
 @dataclass(frozen=True)

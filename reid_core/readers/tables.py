@@ -13,11 +13,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from reid_core import limits
-from reid_core.errors import InputError
+from reid_core.errors import InputError, parsing
+from reid_core.files import File, open_file, suffix
 from reid_core.readers import sheets
-from reid_core.readers.faults import parsing
-from reid_core.readers.listing import open_file, suffix
-from reid_core.readers.source import File, Source
+from reid_core.readers.source import Source
 from reid_core.settings import Settings
 from reid_core.tracklets import COLUMNS, Tracklets
 

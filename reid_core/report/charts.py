@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reid_core.exports.periods import clock_time, duration, timestamps
+from reid_core.exports.time_formats import clock_time, duration, timestamps
 from reid_core.observations import Array
 
 _STEPS = np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600])

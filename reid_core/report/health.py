@@ -28,7 +28,7 @@ def health(site: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
     table["closure"] = np.nan
     if len(table) > 2:
         sample = _latest_identities(rows)
-        table["closure"] = closure(site.observations(sample), sample["identity"], site.scorer)
+        table["closure"] = share_closed(site.observations(sample), sample["identity"], site.scorer)
     enough = table["tracklets"] >= _ENOUGH
     faults = {
         "Matches nothing": (table["matched"] == 0) & (len(table) > 1),
@@ -39,7 +39,7 @@ def health(site: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
     return table.reset_index().sort_values("fault", key=lambda fault: fault == "", kind="stable")
 
 
-def closure(seen: Observations, identity: pd.Series, scorer: Scorer) -> pd.Series:
+def share_closed(seen: Observations, identity: pd.Series, scorer: Scorer) -> pd.Series:
     """Per camera, the share of triplets that close.
 
     A tracklet's nearest in another camera is b, and its nearest in a third is c. The triplet

@@ -11,8 +11,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reid_core.errors import InputError
-from reid_core.exports.periods import ALWAYS, Period, duration, readable
+from reid_core.exports.periods import ALWAYS, Period
 from reid_core.exports.tables import visits
+from reid_core.exports.time_formats import duration, readable
 from reid_core.exports.writing import whole
 from reid_core.report import health, people
 from reid_core.report.accuracy import accuracy

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from reid_core.exports.periods import duration, readable
 from reid_core.exports.tables import key_text, tracklet_text
+from reid_core.exports.time_formats import duration, readable
 from reid_core.retrieval.search import Calibrated
 from reid_core.store.snapshot import Snapshot
 

@@ -11,7 +11,7 @@ from scipy import sparse
 from reid_core import limits
 from reid_core.observations import Array, Observations
 from reid_core.retrieval.blocks import Distances, map_blocks
-from reid_core.settings.papers import ScoringSettings
+from reid_core.settings.scoring import ScoringSettings
 
 Measure: TypeAlias = Callable[[Observations, Observations], Distances]
 _TILE = 1024

@@ -6,13 +6,11 @@ from typing import TypeVar
 
 import xxhash
 
-from reid_core.errors import InputError
+from reid_core.errors import FetchError, InputError
+from reid_core.files import File, exists, find_file, open_file
 from reid_core.fingerprint import fingerprint
-from reid_core.readers.faults import FetchError
-from reid_core.readers.listing import find_file, open_file
-from reid_core.readers.source import File, Source
+from reid_core.readers.source import Source
 from reid_core.runner import Executor
-from reid_core.store.files import exists
 from reid_core.store.nodes import Nodes
 
 T = TypeVar("T")

@@ -8,7 +8,6 @@ import pandas as pd
 from reid_core.errors import InputError
 from reid_core.runner import Executor, Runner, Threads
 from reid_core.runs.ledger import Ledger
-from reid_core.runs.reconcile import FIRST_DATE
 from reid_core.runs.windows import Matcher, horizon_of
 from reid_core.settings import Settings
 from reid_core.settings.loading import resolve
@@ -16,6 +15,7 @@ from reid_core.store.manifest import DAY
 from reid_core.store.snapshot import Snapshot
 from reid_core.store.store import Store
 from reid_core.store.writer import writing
+from reid_core.times import FIRST_DATE
 
 
 def forget(

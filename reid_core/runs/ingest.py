@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reid_core.errors import InputError
+from reid_core.errors import FetchError, InputError
+from reid_core.files import exists, find_file
 from reid_core.fingerprint import fingerprint
 from reid_core.methods.site import digests
 from reid_core.observations import Array, Arrays
-from reid_core.readers.faults import FetchError
-from reid_core.readers.listing import find_file
 from reid_core.readers.reading import prepare, read
 from reid_core.readers.source import Source
 from reid_core.runner import Runner, cores
@@ -22,7 +21,6 @@ from reid_core.runs.contents import batches
 from reid_core.runs.survey import Arrival, Survey
 from reid_core.settings import Settings
 from reid_core.store import parts
-from reid_core.store.files import exists
 from reid_core.store.manifest import DAY, Manifest, SetAside
 from reid_core.store.shelf import Ref, Shelf
 from reid_core.store.tables import TRACKLETS, to_arrays, to_frame

@@ -13,9 +13,7 @@ from reid_core.observations import Array
 from reid_core.runs.ingest import Batch
 from reid_core.runs.ledger import NAME, Ledger, name_digests
 from reid_core.store.manifest import Manifest
-
-FIRST_DATE = 3e8
-"""Seconds from here on (1979) are dates; fewer are counted from the start of a recording."""
+from reid_core.times import FIRST_DATE
 
 _SEEN = ["digest", "camera", "start", "end", "clock", "split"]
 

@@ -6,16 +6,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reid_core.errors import InputError
+from reid_core.files import absolute, exists, find_file
 from reid_core.fingerprint import fingerprint
 from reid_core.readers.discovery import find_sources
-from reid_core.readers.listing import find_file
 from reid_core.readers.source import Source
 from reid_core.runs.contents import Contents
 from reid_core.runs.ledger import stored_sources
 from reid_core.runs.request import Outcome, Request
 from reid_core.settings import Settings
 from reid_core.settings.loading import resolve
-from reid_core.store.files import absolute, exists
 from reid_core.store.manifest import DAY, Inputs, Manifest
 from reid_core.store.shelf import Shelf
 from reid_core.store.store import Store

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pandas as pd
 
 from reid_core.errors import InputError
+from reid_core.files import absolute
 from reid_core.readers.labels import attach, read_labels
 from reid_core.runner import Executor, Runner
 from reid_core.runs.contents import within
@@ -16,7 +17,6 @@ from reid_core.runs.reconcile import enter
 from reid_core.runs.request import Outcome, Request
 from reid_core.runs.survey import Survey
 from reid_core.runs.windows import Matcher
-from reid_core.store.files import absolute
 from reid_core.store.manifest import SetAside
 from reid_core.store.store import Store
 from reid_core.store.writer import Writer, writing

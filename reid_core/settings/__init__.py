@@ -7,7 +7,8 @@ from pydantic import Field, field_validator
 
 from reid_core.settings.adaptive import AdaptiveSettings
 from reid_core.settings.footage import DetectorSettings, EmbedderSettings, FootageSettings
-from reid_core.settings.papers import CcmSettings, JointBayesianSettings, ScoringSettings
+from reid_core.settings.papers import CcmSettings, JointBayesianSettings
+from reid_core.settings.scoring import ScoringSettings
 from reid_core.settings.section import Section
 
 

@@ -1,4 +1,4 @@
-"""Settings of the two papers' methods, and of scoring."""
+"""Settings of the two papers' methods."""
 
 from typing import Literal
 
@@ -52,16 +52,3 @@ class JointBayesianSettings(Section):
         0.5, ge=0, le=1000, description="Mean eigenvalues added to each covariance's diagonal."
     )
     steps: int = Field(20, ge=0, le=1000, description="The most steps of EM.")
-
-
-class ScoringSettings(Section):
-    """Scoring and re-ranking."""
-
-    average_precision: Literal["plain", "trapezoid"] = Field(
-        "plain", description="Plain as in torchreid, trapezoid as in the Market and MARS scripts."
-    )
-    k1: int = Field(20, ge=1, le=100, description="Neighbours in a k-reciprocal set.")
-    k2: int = Field(6, ge=1, le=30, description="Neighbours whose sets are averaged.")
-    original_weight: float = Field(
-        0.3, ge=0, le=1, description="Lambda: the original distance's share after re-ranking."
-    )

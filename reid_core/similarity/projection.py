@@ -22,6 +22,6 @@ def fit_projection(features: Array) -> Arrays:
 
 
 def project(features: Array, projection: Arrays) -> Array:
-    """Rows of `REDUCED` values and unit length."""
+    """Rows of unit length, with a value for each of the projection's directions."""
     reduced = (features - projection["mean"]) @ projection["directions"] + np.float32(1e-9)
     return np.asarray(reduced / np.linalg.norm(reduced, axis=1, keepdims=True))

@@ -16,8 +16,8 @@ from zarr.buffer import cpu
 from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath, WrapperStore
 
+from reid_core.files import filesystem, is_local
 from reid_core.observations import Array, Arrays
-from reid_core.store.files import filesystem, is_local
 from reid_core.store.nodes import group_metadata
 
 _CHUNK_BYTES = 2**24

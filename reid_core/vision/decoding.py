@@ -11,8 +11,7 @@ from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
 from reid_core import limits
-from reid_core.errors import InputError
-from reid_core.readers.faults import parsing
+from reid_core.errors import InputError, parsing
 
 _PIXELS = 2**26
 # A playlist in a video's clothing must not make FFmpeg open other files or hosts.

@@ -1,48 +1,29 @@
 """Describe a person's appearance as a vector."""
 
-import io
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image
 
 from reid_core import limits
-from reid_core.errors import InputError
-from reid_core.readers.faults import naming, parsing
-from reid_core.readers.listing import find_file, read_bytes
-from reid_core.settings import Settings
 from reid_core.settings.footage import EmbedderSettings
-from reid_core.store.files import absolute
 from reid_core.tracklets import unit_length
 from reid_core.vision import lomo, models
 
-IMAGE_BYTES = 2**28
-_IMAGE_PIXELS = 2**26
-_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "AVIF", "JPEG2000")
-_THUMBNAIL = (64, 128)
 _BATCH = 8
 
 
 class Embedder:
-    """LOMO or an ONNX model, with its preprocessing.
-
-    Attributes
-    ----------
-    record : all that decides its output, and not where its file lies.
-    """
+    """LOMO or an ONNX model, with its preprocessing."""
 
     def __init__(self, settings: EmbedderSettings) -> None:
         self._settings = settings
         self._model = None if settings.model == "lomo" else models.load(settings.model, "embedder")
-        self.record: dict[str, Any] = {"model": "lomo"}
         self._size, self._batch = lomo.SIZE, _BATCH
         if self._model:
             self._size, self._batch = self._model.size(settings.size), self._model.batch or _BATCH
-            self.record = settings.model_dump(mode="json")
-            self.record |= {"model": self._model.digest, "size": list(self._size)}
 
     def resize(self, crop: Image.Image) -> NDArray[np.uint8]:
         """An RGB crop at the size that the embedder takes."""
@@ -57,10 +38,14 @@ class Embedder:
         ]
         return np.concatenate(list(mapper(self._embed, batches)))
 
-    def dimensions(self) -> int:
-        """The length of its vectors, found by trying it."""
-        grey = Image.new("RGB", _THUMBNAIL, (90, 120, 150))
-        return int(self([self.resize(grey)]).shape[1])
+    def record(self) -> dict[str, Any]:
+        """All that decides its output, and not where its file lies. It is tried for its width."""
+        record: dict[str, Any] = {"model": "lomo"}
+        if self._model:
+            record = self._settings.model_dump(mode="json")
+            record |= {"model": self._model.digest, "size": list(self._size)}
+        grey = self.resize(Image.new("RGB", (1, 1), (90, 120, 150)))
+        return record | {"dimensions": int(self([grey]).shape[1])}
 
     def _embed(self, crops: Sequence[NDArray[np.uint8]]) -> NDArray[np.float32]:
         images, settings = np.stack(crops), self._settings
@@ -82,37 +67,3 @@ class Embedder:
                 "Check that it is a re-identification model, and the settings under [embedder]."
             )
         return unit_length(vectors)
-
-
-def embed_image(url: str | Path, settings: Settings) -> NDArray[np.float32]:
-    """The unit vector of a picture of one person."""
-    with naming(str(url)):
-        if not (file := find_file(absolute(url))):
-            raise InputError("There is no such image. Check the path.")
-        limits.check(file.size, IMAGE_BYTES, "bytes", "Give a picture of one person.")
-        crop = open_image(read_bytes(file.url))
-    with models.explained():
-        embedder = Embedder(settings.embedder)
-        return np.asarray(embedder([embedder.resize(crop)])[0])
-
-
-def open_image(data: bytes) -> Image.Image:
-    """An upright RGB image, from any common type and colour mode."""
-    with parsing("an image"):
-        image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        limits.check(image.width * image.height, _IMAGE_PIXELS, "pixels", "Crop it to one person.")
-        image = ImageOps.exif_transpose(image)
-        if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255
-            values = np.asarray(image, np.float32)
-            peak = values.max()
-            white = 1 if peak <= 1 else 255 if peak <= 255 else max(peak, 65535)
-            image = Image.fromarray((values * (255 / white)).round().clip(0).astype(np.uint8))
-        return (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
-
-
-def thumbnail(crop: NDArray[np.uint8]) -> bytes:
-    """A small JPEG of a crop."""
-    output = io.BytesIO()
-    small = Image.fromarray(crop).resize(_THUMBNAIL, Image.Resampling.BILINEAR)
-    small.save(output, "JPEG", quality=75, optimize=True)
-    return output.getvalue()

@@ -15,9 +15,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from reid_core.errors import InputError
-from reid_core.readers.listing import find_file, read_bytes
-from reid_core.readers.source import File
-from reid_core.store.files import absolute
+from reid_core.files import File, absolute, find_file, read_bytes
 
 # These repositories also hold quantised copies, which are less accurate.
 _PREFERRED = {

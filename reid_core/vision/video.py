@@ -15,7 +15,8 @@ from reid_core.settings import Settings
 from reid_core.vision import joining, splitting, tracking
 from reid_core.vision.boxes import Boxes, areas, clipped, intersections
 from reid_core.vision.decoding import Frame, decode
-from reid_core.vision.embedding import Embedder, thumbnail
+from reid_core.vision.embedding import Embedder
+from reid_core.vision.images import thumbnail
 from reid_core.vision.joining import Piece
 from reid_core.vision.tracking import Region, Step
 

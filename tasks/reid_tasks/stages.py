@@ -15,9 +15,9 @@ from prefect.utilities.annotations import quote
 from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core.errors import InputError
+from reid_core.files import absolute, exists
 from reid_core.runner import Watch
 from reid_core.runs.request import Request
-from reid_core.store.files import absolute, exists
 from reid_tasks.worker import attempt, call, lock_holder
 
 T = TypeVar("T")

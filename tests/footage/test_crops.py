@@ -13,7 +13,7 @@ from reid_core.readers import datasets
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.reading import read
 from reid_core.settings import Settings
-from reid_core.vision.embedding import open_image
+from reid_core.vision.images import open_image
 
 
 def save(folder, *names):

@@ -8,10 +8,9 @@ import pytest
 from pyarrow import parquet
 from scipy.io import savemat
 
-from reid_core.errors import InputError
-from reid_core.readers import listing
+from reid_core.errors import FetchError, InputError
+from reid_core.files import filesystem
 from reid_core.readers.discovery import find_sources
-from reid_core.readers.faults import FetchError
 from reid_core.readers.reading import prepare, read
 from reid_core.settings import Settings
 
@@ -159,7 +158,7 @@ def test_a_failing_disk_is_not_the_files_fault(tmp_path, monkeypatch):
         def readinto(self, buffer):
             raise OSError(5, "Input/output error")
 
-    fs, _ = listing.filesystem(str(tmp_path))
+    fs, _ = filesystem(str(tmp_path))
     monkeypatch.setattr(fs, "open", lambda path, *_, **__: Failing(path))
     with pytest.raises(FetchError):
         read(source, Settings())

@@ -15,13 +15,14 @@ from PIL import Image
 from scipy import ndimage
 
 from reid_core.errors import InputError
+from reid_core.files import File
 from reid_core.readers.reading import prepare, read
-from reid_core.readers.source import File, Source
+from reid_core.readers.source import Source
 from reid_core.settings import Settings
 from reid_core.settings.footage import DetectorSettings, EmbedderSettings
 from reid_core.vision import lomo, models
 from reid_core.vision.detection import Detector
-from reid_core.vision.embedding import Embedder, embed_image
+from reid_core.vision.embedding import Embedder
 
 MEAN_COLOUR = [make_node("GlobalAveragePool", ["images"], ["output"])]
 CROPS = Source(
@@ -57,9 +58,9 @@ def test_any_batch_size_layout_and_precision(tmp_path, kit, shape, kind):
 
 def test_preprocessing_is_applied_and_recorded_but_the_path_is_not(tmp_path, kit):
     path = kit.save_model(tmp_path / "m.onnx", MEAN_COLOUR, [1, 3, 64, 32])
-    Image.new("RGB", (9, 30), (10, 20, 70)).save(tmp_path / "a.png")
     caffe = {"model": path, "colour": "bgr", "scale": 1, "mean": (5, 0, 0), "deviation": (1, 1, 2)}
-    vector = embed_image(tmp_path / "a.png", Settings(embedder=caffe))
+    embedder = Embedder(EmbedderSettings(**caffe))
+    [vector] = embedder([embedder.resize(Image.new("RGB", (9, 30), (10, 20, 70)))])
     np.testing.assert_allclose(vector, unit([65, 20, 5]), atol=1e-6)
     moved = str(shutil.copy(path, tmp_path / "moved.onnx"))
     other = kit.save_model(tmp_path / "other.onnx", MEAN_COLOUR, [2, 3, 64, 32])

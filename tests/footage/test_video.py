@@ -7,9 +7,8 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
-from reid_core.errors import InputError
+from reid_core.errors import FetchError, InputError
 from reid_core.readers.discovery import find_sources
-from reid_core.readers.faults import FetchError
 from reid_core.readers.mot import read_tracks
 from reid_core.readers.reading import read
 from reid_core.settings import Settings

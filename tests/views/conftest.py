@@ -3,7 +3,7 @@ import pytest
 
 import harness
 from reid_core import simulate
-from reid_core.figures import draw_figures
+from reid_core.drawings import draw_people
 
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "../x", '"><img src=x>']
 
@@ -13,7 +13,7 @@ def columns():
     """A small simulated site whose cameras have awkward names."""
     site = simulate(people=120, cameras=4)
     site["camera"] = np.array(HOSTILE)[np.unique(site["camera"], return_inverse=True)[1]]
-    return site | {"thumbnail": draw_figures(site)}
+    return site | {"thumbnail": draw_people(site)}
 
 
 @pytest.fixture(scope="session")

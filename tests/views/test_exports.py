@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from harness import cli, identities, rows_of, run, save, tree
 from reid_core import simulate
-from reid_core.exports.periods import iso_8601, timestamps
+from reid_core.exports.time_formats import iso_8601, timestamps
 from reid_core.exports.writing import file_names, whole
 from reid_core.store.snapshot import Snapshot
 

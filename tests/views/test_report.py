@@ -12,7 +12,7 @@ from reid_core.evaluation import Euclidean
 from reid_core.methods.site import observe
 from reid_core.report import people
 from reid_core.report.charts import people_over_time
-from reid_core.report.health import closure, health
+from reid_core.report.health import health, share_closed
 from reid_core.store.snapshot import Snapshot
 
 
@@ -135,7 +135,7 @@ def test_closure_agrees_with_its_definition():
         return identity[nearest(b, camera == camera[c])] == identity[c]
 
     expected = np.reshape([closes(a) for a in range(60)], (15, 4)).mean(axis=0)
-    found = closure(observe(features, rows), pd.Series(identity), Euclidean(None))
+    found = share_closed(observe(features, rows), pd.Series(identity), Euclidean(None))
     assert found.tolist() == pytest.approx(expected)
 
 

@@ -25,8 +25,8 @@ def demo(
     """
     import numpy as np
 
+    from reid_core.drawings import draw_people
     from reid_core.exports.writing import whole
-    from reid_core.figures import draw_figures
     from reid_core.report.page import write_report
     from reid_core.runs.request import Request
     from reid_core.simulation import simulate
@@ -36,10 +36,10 @@ def demo(
     if not table.exists():
         if store.exists() or page.exists():
             raise InputError(f"{folder} holds a store or report already. Choose another --folder.")
-        site = simulate(cameras=len(_CAMERAS))
-        site["camera"] = np.array(_CAMERAS)[np.unique(site["camera"], return_inverse=True)[1]]
+        day = simulate(cameras=len(_CAMERAS))
+        day["camera"] = np.array(_CAMERAS)[np.unique(day["camera"], return_inverse=True)[1]]
         with whole(table) as file:
-            np.savez_compressed(file, allow_pickle=False, thumbnail=draw_figures(site), **site)
+            np.savez_compressed(file, allow_pickle=False, thumbnail=draw_people(day), **day)
     print(f"{table} simulates one day of a site. Its labels serve only for the scores.")
     running.carry_out(Request(str(store), [str(table)]), None, in_process)
     print()

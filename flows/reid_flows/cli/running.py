@@ -79,8 +79,8 @@ def serve(
       reidnet serve inbox/ --store site.zarr --cron "30 2 * * *"
       reidnet serve s3://bucket/inbox --store s3://bucket/site --every 900
     """
+    from reid_core.files import absolute
     from reid_core.runs.request import Request
-    from reid_core.store.files import absolute
 
     if (cron is None) == (every is None):
         raise InputError("Give one schedule: --cron EXPR or --every SECONDS.")

@@ -13,7 +13,7 @@ from reid_core.retrieval.blocks import Distances
 from reid_core.retrieval.k_reciprocal import rerank
 from reid_core.retrieval.neighbours import Points, cosines, runs, stretch, to_distances
 from reid_core.retrieval.smoothing import smoothed
-from reid_core.settings.papers import ScoringSettings
+from reid_core.settings.scoring import ScoringSettings
 from reid_core.similarity.cameras import unit
 from reid_core.similarity.transit import Sightings, evidence
 

@@ -1,4 +1,4 @@
-"""Drawn figures, which stand in for the pictures that simulated people lack."""
+"""Drawn people, which stand in for the pictures that simulated people lack."""
 
 import io
 from colorsys import hsv_to_rgb
@@ -18,7 +18,7 @@ _HAIR = ("#241c18", "#4b3020", "#8a5a2b", "#d2a95c", "#a9a9ad")
 _TROUSERS = ("#27344f", "#2c2c31", "#4a6a94", "#6b6f76", "#b8a27c", "#5b4636", "#45573f")
 
 
-def draw_figures(site: Arrays) -> Array:
+def draw_people(site: Arrays) -> Array:
     """A JPEG for each row of a simulated site. Clothes follow the person, and walls the camera."""
     person, camera = (pd.factorize(site[name], sort=True)[0] for name in ("label", "camera"))
     features = pd.DataFrame(site["features"])
@@ -29,10 +29,10 @@ def draw_figures(site: Arrays) -> Array:
     looks = rng.random((len(means), 7))
     looks[:, :3] = looks[model, :3]
     poses = rng.uniform(-1, 1, (len(person), 4))
-    return np.array(list(map(_figure, looks[person], camera, poses)))
+    return np.array(list(map(_person, looks[person], camera, poses)))
 
 
-def _figure(looks: Array, camera: int, pose: Array) -> bytes:
+def _person(looks: Array, camera: int, pose: Array) -> bytes:
     """Drawn at three times the size, to smooth its edges."""
     hue, vivid, trousers, skin, hair, pattern, bag = looks
     top, sleeve = (_colour(hue, 0.25 + 0.55 * vivid, light) for light in (0.85, 0.7))

@@ -1,4 +1,4 @@
-"""The files of an input, and their bytes."""
+"""Paths and ``s3://`` URLs behind one interface: their files, and those files' bytes."""
 
 import io
 import os
@@ -6,18 +6,57 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
 from typing import IO, Any
 
-from reid_core.errors import InputError
-from reid_core.readers.faults import FetchError
-from reid_core.readers.source import File
-from reid_core.store.files import filesystem, is_local
+import fsspec
+
+from reid_core.errors import FetchError, InputError
 
 # Hidden and temporary files, and the folders that macOS, Windows and NAS boxes leave behind.
 _STRAY = re.compile(
     r"[.~$].*|.*\.(tmp|temp|part)(\.\w+)?"
     r"|__MACOSX|@eaDir|#recycle|lost\+found|System Volume Information"
 )
+
+
+@dataclass(frozen=True)
+class File:
+    """A file as its listing shows it. ``stamp`` changes whenever the content may have."""
+
+    url: str
+    size: int
+    modified: float
+    stamp: str
+
+
+def is_local(url: str) -> bool:
+    return "://" not in url
+
+
+def absolute(location: str | Path) -> str:
+    """The one spelling of a path or URL, which means the same on every worker."""
+    url = str(location).removeprefix("file://")
+    if is_local(url):
+        return str(Path(url).expanduser().resolve())
+    if not url.startswith("s3://"):
+        raise InputError(f"Locations are paths or s3:// URLs, not {url.split('://')[0]}://.")
+    return url.rstrip("/")
+
+
+def filesystem(url: str, **options: Any) -> tuple[Any, str]:
+    """The fsspec file system of a path or URL, and the path within it."""
+    if is_local(url):
+        return fsspec.filesystem("file", auto_mkdir=True), url
+    # A cached listing would hide another process's commit.
+    fs = fsspec.filesystem("s3", use_listings_cache=False, **options)
+    return fs, url.removeprefix("s3://")
+
+
+def exists(url: str) -> bool:
+    fs, path = filesystem(url)
+    return bool(fs.exists(path))
 
 
 def is_stray(path: str) -> bool:

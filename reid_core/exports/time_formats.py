@@ -1,0 +1,77 @@
+"""Seconds as the timestamps and text that users see."""
+
+import numpy as np
+import pandas as pd
+
+
+def timestamps(seconds: pd.Series, timezone: str) -> pd.Series:
+    """Seconds since 1970 as times in a zone, to the microsecond."""
+    stamps = (seconds * 1e6).round().to_numpy().astype("M8[us]")
+    return pd.Series(stamps, seconds.index).dt.tz_localize("UTC").dt.tz_convert(timezone)
+
+
+def iso_8601(stamps: pd.Series) -> pd.Series:
+    """Zoned times as text, to the millisecond.
+
+    >>> iso_8601(timestamps(pd.Series([0.25]), "Asia/Kolkata"))[0]
+    '1970-01-01T05:30:00.250+05:30'
+    """
+    # Pandas' own formatting takes a Python call a row.
+    local = stamps.dt.tz_localize(None)
+    ahead = (local - stamps.dt.tz_convert(None)).dt.total_seconds() // 60
+    zones = {
+        minutes: "{}{:02}:{:02}".format("-" if minutes < 0 else "+", *divmod(int(abs(minutes)), 60))
+        for minutes in ahead.dropna().unique()
+    }
+    text = np.datetime_as_string(local.dt.round("ms").to_numpy(), "ms")
+    return pd.Series(text, stamps.index, "str") + ahead.map(zones).astype("str")
+
+
+def with_text_times(table: pd.DataFrame) -> pd.DataFrame:
+    zoned = table.select_dtypes("datetimetz")
+    return table.assign(**{name: iso_8601(stamps) for name, stamps in zoned.items()})
+
+
+def shown(rows: pd.DataFrame, every_row: pd.DataFrame, timezone: str) -> pd.DataFrame:
+    """Some rows with ``start`` and ``end`` of the one type that suits their whole store.
+
+    That is timestamps if its times are dates, seconds if none is, and text if it has both.
+    """
+    dated, untimed = every_row["dated"].to_numpy(), np.isnan(every_row["start"].to_numpy())
+    if not dated.any():
+        return rows
+    times = {name: timestamps(rows[name], timezone) for name in ("start", "end")}
+    if not (dated | untimed).all():
+        times = {
+            name: iso_8601(stamps).where(rows["dated"], rows[name].round(3).astype("str"))
+            for name, stamps in times.items()
+        }
+    return rows.assign(**times)
+
+
+def readable(rows: pd.DataFrame, timezone: str, column: str = "start") -> pd.Series:
+    """Times for people to read: the site's date and time, or the time into a recording."""
+    dates = timestamps(rows[column], timezone).dt.strftime("%Y-%m-%d %H:%M:%S")
+    elapsed = rows[column].map(clock_time, na_action="ignore").astype("str")
+    return dates.where(rows["dated"], elapsed).fillna("")
+
+
+def clock_time(seconds: float) -> str:
+    """
+    >>> clock_time(3725.4)
+    '1:02:05'
+    """
+    minutes, rest = divmod(int(abs(seconds)), 60)
+    return f"{'-' if seconds <= -1 else ''}{minutes // 60}:{minutes % 60:02}:{rest:02}"
+
+
+def duration(seconds: float) -> str:
+    """
+    >>> duration(42.2), duration(-150), duration(7200)
+    ('42 s', '-2.5 min', '2 h')
+    """
+    for unit, size, least in (("days", 86_400, 172_800), ("h", 3600, 3600), ("min", 60, 120)):
+        if abs(seconds) >= least:
+            amount = seconds / size
+            return f"{round(amount, 1 if abs(amount) < 10 else 0):g} {unit}"
+    return f"{round(seconds)} s"
