@@ -35,9 +35,7 @@ class Searcher:
     """
 
     def __init__(self, site: Snapshot) -> None:
-        if not site.model:
-            raise InputError("This store has no tracklets to search. Add some with `reidnet run`.")
-        self.site = site
+        self.site, self._scorer = site, site.scorer
         self._galleries: dict[bool, tuple[Array, Gallery | PlainGallery]] = {}
 
     def locate(self, names: Sequence[object], camera: Any = None, at: Any = None) -> Array:
@@ -107,7 +105,7 @@ class Searcher:
         """The `Gallery.bar` of the busiest horizon: past one, a person has another identity."""
         rows = self.site.rows[["identity", "moment"]].take(self._order)
         rows = rows[rows["identity"] >= 0]
-        if rows.empty or not isinstance(scorer := self.site.scorer, Calibrated):
+        if rows.empty or not isinstance(scorer := self._scorer, Calibrated):
             return 0.0
         period = (rows["moment"] - rows["moment"].min()) // (
             3600 * self.site.settings.horizon_hours
@@ -152,10 +150,8 @@ class Searcher:
         return names, np.broadcast_to(seconds, count).copy()
 
     def _only(self, name: str, keyed: int, camera: str, seconds: float) -> int:
-        rows = self.site.rows
-        rows = rows.iloc[
-            [keyed] if keyed >= 0 else np.flatnonzero(self._described["tracklet"] == name)
-        ]
+        named = np.flatnonzero(self._described["tracklet"] == name)
+        rows = self.site.rows.iloc[np.union1d(named, [keyed]) if keyed >= 0 else named]
         if rows.empty:
             raise InputError(
                 f"This store has no tracklet {name}. Give a key such as t{self._keys[0]}, or your "
@@ -182,7 +178,7 @@ class Searcher:
 
     def _gallery(self, split: bool) -> tuple[Array, Gallery | PlainGallery]:
         if split not in self._galleries:
-            members, scorer = self._order, self.site.scorer
+            members, scorer = self._order, self._scorer
             if split:
                 members = members[(self.site.rows["split"] == "gallery").to_numpy()[members]]
             gallery: Gallery | PlainGallery

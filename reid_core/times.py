@@ -1,17 +1,24 @@
 """Times as users give them, turned into seconds."""
 
+import re
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
 from reid_core.errors import InputError
+from reid_core.spelling import known
 
 FIRST_DATE = 3e8
 """Seconds from here on (1979) are dates; fewer are counted from the start of a recording."""
 
+FURTHEST = 9e9
+"""No real time lies more seconds than this from 0, or from 1970."""
+
 _EPOCH = pd.Timestamp(0, tz="UTC")
+_COUNTABLE = pd.Timestamp("1680-01-01"), pd.Timestamp("2260-01-01")
 _YEAR_LAST = r"^(\d{1,2})([./-]) ?(\d{1,2})[./-] ?(\d{4})\b"
 _WHOLE_DATE = r"(?i)^\d{4}(?:[./-]\d{1,2}[./-]\d|\d{4})|[a-z]{3}.*\b\d{4}\b"
 _ZONED = r"(?i)(?:\d:|\dt)\d.*(?:z|utc|gmt|[+-]\d\d?(?::?\d\d)?)$"
@@ -35,7 +42,7 @@ def to_seconds(values: ArrayLike, *, timezone: str, name: str) -> tuple[NDArray[
         return _since_epoch(series, timezone, name), True
     text = series.reset_index(drop=True).dropna().astype("str")
     text = text.str.replace("[\\s\u00a0\u202f]+", " ", regex=True).str.strip()
-    text = text[text != ""]
+    text = text[known(text) != ""]
     seconds = np.full(len(series), np.nan)
     numeric = text.str.fullmatch(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
     if numeric.all():
@@ -51,6 +58,19 @@ def to_seconds(values: ArrayLike, *, timezone: str, name: str) -> tuple[NDArray[
     for zoned, part in text.groupby(text.str.contains(_ZONED)):
         seconds[part.index] = _since_epoch(_parse(part, bool(zoned), name), timezone, name)
     return seconds, True
+
+
+def option_seconds(time: Any, *, timezone: str, name: str) -> tuple[float, bool]:
+    """`to_seconds` for the one time that an option gives."""
+    [seconds], dated = to_seconds([time], timezone=timezone, name=name)
+    if np.isnan(seconds):
+        raise InputError(f"{name} is empty. Give seconds, or a time such as 2026-03-01T09:00.")
+    if not dated and (re.fullmatch(r"\d{8}", str(time).strip()) or seconds > FURTHEST):
+        raise InputError(
+            f"{name} {time} may be a date run together, or milliseconds. Write a date as "
+            "2026-03-01T09:00, and seconds of eight digits with a point, as 12345678.0."
+        )
+    return float(seconds), dated
 
 
 def _year_first(text: pd.Series, name: str) -> pd.Series:
@@ -100,12 +120,14 @@ def _parse_one(value: str, zoned: bool) -> datetime | None:
 
 
 def _since_epoch(stamps: pd.Series, timezone: str, name: str) -> NDArray[np.float64]:
-    if stamps.dt.tz is None:
-        local = stamps.dt.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT")
-        if (lost := local.isna() & stamps.notna()).any():
-            raise InputError(
-                f"'{name}' holds {stamps[lost].iloc[0]}, which daylight saving in {timezone} "
-                "repeats or skips. Give its offset from UTC, as in 2024-10-27T02:30:00+01:00."
-            )
-        stamps = local
-    return np.asarray((stamps - _EPOCH).dt.total_seconds(), np.float64)
+    if stamps.dt.tz is not None:
+        stamps, timezone = stamps.dt.tz_convert(None), "UTC"
+    # Nanoseconds cannot count further, and both ends lie beyond `FURTHEST`.
+    stamps = stamps.clip(*_COUNTABLE)
+    local = stamps.dt.tz_localize(timezone, ambiguous="NaT", nonexistent="NaT")
+    if (lost := local.isna() & stamps.notna()).any():
+        raise InputError(
+            f"'{name}' holds {stamps[lost].iloc[0]}, which daylight saving in {timezone} "
+            "repeats or skips. Give its offset from UTC, as in 2024-10-27T02:30:00+01:00."
+        )
+    return np.asarray((local - _EPOCH).dt.total_seconds(), np.float64)

@@ -12,10 +12,12 @@ from scipy import sparse
 
 from reid_core import limits
 from reid_core.errors import InputError
-from reid_core.times import to_seconds
+from reid_core.spelling import known, without_point
+from reid_core.times import FURTHEST, to_seconds
 
 COLUMNS = ("camera", "tracklet", "start", "end", "clock", "label", "distractor", "split")
 SPLITS = ("train", "query", "gallery")
+UNEVEN = "The rows of 'features' differ in length; they must all agree."
 _BLOCK = 4096
 _THUMBNAIL_BYTES = 2**16
 
@@ -64,6 +66,19 @@ class Tracklets:
         return cls(unit_length(features), rows, thumbnails)
 
 
+def tracklet_text(rows: pd.DataFrame) -> pd.Series:
+    """The user's id of each tracklet, or else its row in its source."""
+    return rows["tracklet"].where(rows["tracklet"] != "", rows["position"].astype("str"))
+
+
+def check_column(name: str, shape: tuple[int, ...], count: int) -> None:
+    """Refuse a column that has not one value for each of ``count`` rows."""
+    if shape not in ((count,), (count, 1)):
+        raise InputError(
+            f"'{name}' has shape {shape}, but 'features' has {count} rows. Give one value per row."
+        )
+
+
 def unit_length(features: NDArray[Any]) -> NDArray[np.float32]:
     """Scale each row to length one, whatever its own scale."""
     result = np.empty(features.shape, np.float32)
@@ -85,7 +100,7 @@ def _checked_features(values: Any) -> NDArray[Any]:
     try:
         features = np.asarray(values)
     except ValueError:
-        raise InputError("The rows of 'features' differ in length; they must all agree.") from None
+        raise InputError(UNEVEN) from None
     if features.ndim != 2 or features.dtype.kind not in "fiu" or features.shape[1] < 2:
         raise InputError(
             "'features' must be numbers, rows by two or more dimensions; "
@@ -104,23 +119,23 @@ def _checked_features(values: Any) -> NDArray[Any]:
 
 def _checked_rows(columns: Mapping[str, Any], count: int, timezone: str) -> pd.DataFrame:
     given = {name: _column(columns, name, count) for name in COLUMNS}
-    rows = pd.DataFrame(
-        {name: _text(given[name]) for name in ("camera", "tracklet", "clock", "label", "split")}
-    )
+    names = ("camera", "tracklet", "clock", "label", "split")
+    rows = pd.DataFrame({name: _text(given[name], name) for name in names})
     rows["label"] = rows["label"].replace("-1", "")
     rows["split"] = rows["split"].str.lower().replace("", "train")
     rows["start"], rows["dated"] = to_seconds(given["start"], timezone=timezone, name="start")
-    rows["end"], _ = to_seconds(given["end"], timezone=timezone, name="end")
-    rows["end"] = rows["end"].fillna(rows["start"])
-    flags = _text(given["distractor"]).str.lower()
+    end, end_dated = to_seconds(given["end"], timezone=timezone, name="end")
+    rows["end"] = np.where(np.isnan(end), rows["start"], end)
+    flags = _text(given["distractor"], "distractor").str.lower()
     rows["distractor"] = flags.isin(["1", "true", "yes"])
     faults = {
         "has no camera": rows["camera"] == "",
         f"has a split other than {', '.join(SPLITS)}": ~rows["split"].isin(SPLITS),
         "has an end but no start": rows["start"].isna() & rows["end"].notna(),
+        "has one time in seconds and one as a date": ~np.isnan(end) & (rows["dated"] != end_dated),
         "ends before it starts": rows["end"] < rows["start"],
-        "has a time too large to be seconds (milliseconds, perhaps)": (
-            rows[["start", "end"]].abs().max(axis=1) > 9e9
+        "has a time centuries away (milliseconds or a placeholder, perhaps)": (
+            rows[["start", "end"]].abs().max(axis=1) > FURTHEST
         ),
         "has a 'distractor' that is neither true nor false": (
             ~rows["distractor"] & ~flags.isin(["", "0", "false", "no"])
@@ -134,12 +149,13 @@ def _checked_rows(columns: Mapping[str, Any], count: int, timezone: str) -> pd.D
 
 
 def _checked_thumbnails(values: Any, count: int) -> pd.Series:
-    images = [bytes(value) if isinstance(value, bytes) else value for value in values]
-    if len(images) != count:
-        raise InputError(f"'thumbnail' has {len(images)} values, but 'features' has {count} rows.")
+    # As objects, so that a list's bytes keep any zeros that they end in.
+    values = values if isinstance(values, np.ndarray) else np.asarray(values, object)
+    check_column("thumbnail", values.shape, count)
+    images = [b"" if value is None else value for value in values.ravel().tolist()]
     for row, image in enumerate(images):
-        is_jpeg = isinstance(image, bytes) and image.startswith(b"\xff\xd8")
-        if image not in (None, b"") and not (is_jpeg and len(image) <= _THUMBNAIL_BYTES):
+        fits = isinstance(image, bytes) and len(image) <= _THUMBNAIL_BYTES
+        if not (fits and image[:2] in (b"", b"\xff\xd8")):
             raise InputError(
                 f"Row {row} of 'thumbnail' (counting from 0) is not a JPEG of at most "
                 f"{_THUMBNAIL_BYTES:,} bytes. Make it one, or leave it empty."
@@ -151,21 +167,26 @@ def _column(columns: Mapping[str, Any], name: str, count: int) -> pd.Series:
     values = columns.get(name)
     if values is None:
         return pd.Series(np.full(count, np.nan))
-    if np.shape(values) not in ((count,), (count, 1)):
-        raise InputError(
-            f"'{name}' has shape {np.shape(values)}, but 'features' has {count} rows. "
-            "Give one value per row."
-        )
+    check_column(name, np.shape(values), count)
+    if isinstance(values, np.ndarray):
+        if values.dtype.kind == "V":
+            raise InputError(f"'{name}' holds records. Give one number or text per row.")
+        values = values.astype(values.dtype.newbyteorder("="), copy=False)
     return pd.Series(np.ravel(values) if np.ndim(values) == 2 else values).reset_index(drop=True)
 
 
-def _text(values: pd.Series) -> pd.Series:
+def _text(values: pd.Series, column: str) -> pd.Series:
     """Names as text: 3 and 3.0 are "3", "03" stays "03", and a missing one is empty."""
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "iu":
         return pd.Series(pd.array(pa.array(values).cast(pa.string()), dtype="str"))
-    codes, distinct = pd.factorize(values)
-    names = [*map(_name, distinct.tolist()), ""]
-    return pd.Series(pd.array(names, dtype="str").take(codes))
+    try:
+        codes, distinct = pd.factorize(values)
+        names = pd.Series([*map(_name, distinct.tolist()), ""], dtype="str")
+    except (TypeError, UnicodeError):
+        raise InputError(f"'{column}' must hold one number or UTF-8 text per row.") from None
+    # Every row has a camera, so NA is a camera's name.
+    names = names if column == "camera" else without_point(known(names))
+    return pd.Series(names.array.take(codes))
 
 
 def _name(value: object) -> str:

@@ -8,6 +8,7 @@ import pandas as pd
 from reid_core.exports.periods import ALWAYS, Period
 from reid_core.exports.time_formats import shown, timestamps, with_text_times
 from reid_core.store.snapshot import Snapshot
+from reid_core.tracklets import tracklet_text
 
 IDENTITIES = ["key", "tracklet", "camera", "source", "start", "end", "identity", "confidence"]
 JOURNEYS = ["identity", "visit", "camera", "start", "end", "gap", "clock", "key", "confidence"]
@@ -94,11 +95,6 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 def key_text(keys: pd.Series) -> pd.Series:
     return "t" + keys.astype("str")
-
-
-def tracklet_text(rows: pd.DataFrame) -> pd.Series:
-    """The user's id of each tracklet, or else its row in its source."""
-    return rows["tracklet"].where(rows["tracklet"] != "", rows["position"].astype("str"))
 
 
 def optional(identity: pd.Series) -> pd.Series:

@@ -11,7 +11,7 @@ import pandas as pd
 from reid_core.errors import InputError, naming
 from reid_core.files import find_file, read_bytes
 from reid_core.readers import sheets
-from reid_core.times import to_seconds
+from reid_core.times import FURTHEST, to_seconds
 
 _YEAR, _MONTH, _DAY = r"(?:19[7-9]|20\d)\d", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])"
 _DATE = (
@@ -59,7 +59,7 @@ def read_footage_csv(url: str, timezone: str) -> list[Entry]:
             raise InputError(f"Line {line} lists {sheet['path'][line]} again. Keep one of the two.")
         starts, dated = to_seconds(sheets.times(sheet["start"]), timezone=timezone, name="start")
         doubtful = pd.Series(starts, sheet.index).abs()
-        doubtful = doubtful.between(25_569, 73_050) | (doubtful > 9e9)
+        doubtful = doubtful.between(25_569, 73_050) | (doubtful > FURTHEST)
         if not dated and doubtful.any():
             line = doubtful.idxmax()
             raise InputError(

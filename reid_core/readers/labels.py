@@ -8,6 +8,8 @@ import pandas as pd
 from reid_core.errors import InputError, naming
 from reid_core.files import absolute, find_file, read_bytes
 from reid_core.readers import sheets
+from reid_core.spelling import known
+from reid_core.tracklets import tracklet_text
 
 _TRACK = ["camera", "tracklet"]
 
@@ -20,7 +22,7 @@ def read_labels(url: str | Path) -> pd.DataFrame:
         sheet = sheets.read_sheet(read_bytes(file.url), [*_TRACK, "label"])
         sheets.require_values(sheet, *_TRACK)
         labels = pd.DataFrame({name: sheets.ids(sheet[name]) for name in (*_TRACK, "label")})
-        labels["label"] = sheets.known(labels["label"]).replace("-1", "")
+        labels["label"] = known(labels["label"]).replace("-1", "")
         if "source" in sheet:
             labels["source"] = sheet["source"].str.replace("\\", "/").str.removeprefix("./")
         labels = labels.drop_duplicates()
@@ -40,7 +42,8 @@ def attach(rows: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
     tracks that ``rows`` lacks are passed over, as their footage may come later.
     """
     labels = labels.reindex(columns=[*_TRACK, "label", "source"], fill_value="").astype("str")
-    found = rows[[*_TRACK, "source"]].astype("str").reset_index(drop=True).reset_index(names="row")
+    named = rows.assign(tracklet=tracklet_text(rows)) if "position" in rows else rows
+    found = named[[*_TRACK, "source"]].astype("str").reset_index(drop=True).reset_index(names="row")
     _refuse_near_misses(found, labels)
     pairs = found.merge(labels.reset_index(names="entry"), on=_TRACK, suffixes=("", "_given"))
     fit = [_fit(*names) for names in zip(pairs["source"], pairs["source_given"], strict=True)]

@@ -11,6 +11,7 @@ from typing import IO
 import pandas as pd
 
 from reid_core.errors import InputError
+from reid_core.spelling import known, without_point
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 30
@@ -28,7 +29,6 @@ _SYNONYMS = {
     "filename": "path",
     "filepath": "path",
 }
-_UNKNOWN = {"na", "n/a", "#n/a", "nan", "nat", "null", "none", "-", "?"}
 _TOTALS = {"total", "totals", "grand total", "sum"}
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[.,]\d{3})+"
 
@@ -109,19 +109,14 @@ def require_values(sheet: pd.DataFrame, *names: str) -> None:
             raise InputError(f"Line {empty.idxmax()} has no {name}. Fill it in or remove the line.")
 
 
-def known(column: pd.Series) -> pd.Series:
-    """The column with N/A and its like made empty."""
-    return column.mask(column.str.lower().isin(_UNKNOWN), "")
-
-
 def ids(column: pd.Series) -> pd.Series:
-    """Names, less the ".0" that a column of whole numbers gains from one missing value."""
+    """Names `without_point`, unless a spreadsheet has rounded them."""
     if (rounded := column.str.fullmatch(r"\d[.,]\d+[eE]\+\d+")).any():
         raise InputError(
             f"Line {rounded.idxmax()} has the {column.name} {column[rounded].iloc[0]}, which a "
             "spreadsheet may have rounded. Save that column as text."
         )
-    return column.str.replace(r"^(-?\d+)[.,]0+$", r"\1", regex=True)
+    return without_point(column)
 
 
 def times(column: pd.Series, *, decimal_comma: bool = False) -> pd.Series:

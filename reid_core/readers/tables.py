@@ -167,7 +167,7 @@ def _csv(stream: IO[bytes]) -> Columns:
         if name in ("start", "end"):
             columns[name] = sheets.times(column, decimal_comma=comma)
         else:
-            columns[name] = sheets.ids(column if name == "camera" else sheets.known(column))
+            columns[name] = sheets.ids(column)
     if "start" in columns:
         _refuse_day_counts(columns["start"])
     return columns

@@ -18,7 +18,7 @@ CAMERAS = 12
 def accuracy(site: Snapshot, rows: pd.DataFrame) -> dict[str, Any] | None:
     """CMC curves, the camera-pair matrix and the identities' scores, if the labels give any."""
     rows = rows[(rows["label"] != "") | rows["distractor"]]
-    if rows.empty:
+    if rows.empty or not site.model:
         return None
     fitted = rows[rows["identity"] >= 0]
     truth = evaluation.truth_of(observe(np.empty((len(fitted), 0)), fitted), fitted)

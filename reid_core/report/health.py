@@ -26,7 +26,7 @@ def health(site: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
         tracklets=("key", "size"), people=("identity", "nunique"), matched=("matched", "mean")
     )
     table["closure"] = np.nan
-    if len(table) > 2:
+    if site.model and len(table) > 2:
         sample = _latest_identities(rows)
         table["closure"] = share_closed(site.observations(sample), sample["identity"], site.scorer)
     enough = table["tracklets"] >= _ENOUGH

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from reid_core.exports.tables import key_text, tracklet_text
+from reid_core.exports.tables import key_text
 from reid_core.exports.time_formats import duration, readable
 from reid_core.retrieval.search import Calibrated
 from reid_core.store.snapshot import Snapshot
+from reid_core.tracklets import tracklet_text
 
 IDENTITIES = 2_000
 VISITS = 20_000
@@ -67,7 +68,7 @@ def _doubtful_links(site: Snapshot, rows: pd.DataFrame) -> pd.Series:
     later = np.flatnonzero(rows["visit"] > 1)
     confidence = rows["confidence"].to_numpy()
     chance = np.minimum(confidence[later - 1], confidence[later])
-    if isinstance(site.scorer, Calibrated):
+    if site.model and isinstance(site.scorer, Calibrated):
         points = site.scorer.points(site.observations(rows))
         chance = expit(site.scorer.log_odds(points, later - 1, points, later))
     steps = rows.iloc[later].assign(chance=chance).sort_values("chance", kind="stable")

@@ -1,6 +1,5 @@
 """Erasing tracklets from every version: on request, and when their retention ends."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -49,9 +48,10 @@ def forget(
         if len(erased):
             _erase(ledger, chosen, barred=chosen)
             ledger.pack()
-            # Too few labels may be left to learn from; that must not stop an erasure.
-            with suppress(InputError):
+            try:
                 Matcher(ledger, resolve(manifest.settings, {}), writer.discard).relearn()
+            except InputError as error:  # Too few labels left must not stop an erasure.
+                manifest.notes = [f"No model could be learned from what an erasure left: {error}"]
             ledger.save()
             writer.commit(manifest)
             writer.sweep()
@@ -76,7 +76,8 @@ def expire(ledger: Ledger, cutoff: float, settings: Settings) -> tuple[int, bool
     stored = manifest.cameras
     emptied = any(stored.get(name) == n for name, n in gone["camera"].value_counts().items())
     recent = gone["moment"].max() > max(day.latest for day in manifest.days.values()) - reach
-    if relearn := bool(emptied or recent):
+    # The PCA of wide features is kept from run to run, and may span the few rows it was fitted on.
+    if relearn := bool(emptied or recent or "projection" in manifest.model):
         ledger.load()
     return len(gone), relearn
 

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from reid_core.errors import InputError
 from reid_core.methods import method_named
 from reid_core.methods.base import Scorer
 from reid_core.methods.site import observe
@@ -39,6 +40,11 @@ class Snapshot:
 
     @cached_property
     def scorer(self) -> Scorer:
+        if not self.manifest.tracklets:
+            raise InputError("This store has no tracklets. Add some with `reidnet run`.")
+        if not self.model:
+            remedy = "`reidnet run --store STORE --refit` learns a model again."
+            raise InputError(" ".join([*self.manifest.notes, remedy]))
         return method_named(self.settings.method).scorer(self.model, self.settings)
 
     def changes(self) -> pd.DataFrame:

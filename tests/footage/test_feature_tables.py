@@ -97,6 +97,14 @@ def test_unclear_csv_is_refused(tmp_path, kit, data, message):
         ({"camera": None}, "'camera' is missing"),
         ({"camera": np.array([1, "a", None], object)}, "Python objects"),
         ({"thumbnail": [b"", b"<svg>", b""]}, "Row 1 of 'thumbnail'"),
+        ({"thumbnail": np.zeros((3, 8, 4, 3), "u1")}, "'thumbnail' has shape"),
+        ({"thumbnail": b"\xff\xd8"}, "'thumbnail' has shape"),
+        ({"camera": [b"caf\xe9"] * 3}, "'camera' must hold .* UTF-8"),
+        ({"label": np.zeros(3, "i4,i4")}, "'label' holds records"),
+        ({"start": ["0001-01-01"] * 3}, "Row 0 .* centuries"),
+        ({"start": np.array(["2026", "9999", "2026"], "M8[D]")}, "Row 1 .* centuries"),
+        ({"start": ["2026-01-01"] * 3, "end": ["9999-12-31T23:00Z"] * 3}, "centuries"),
+        ({"start": [5] * 3, "end": ["2026-01-01 09:00"] * 3}, "one as a date"),
     ],
 )
 def test_bad_arrays_are_named(tmp_path, kit, change, message):
@@ -104,6 +112,15 @@ def test_bad_arrays_are_named(tmp_path, kit, change, message):
     np.savez(tmp_path / "a.npz", **{k: v for k, v in arrays.items() if v is not None})
     with pytest.raises(InputError, match=f"a.npz: .*{message}"):
         kit.read(tmp_path)
+
+
+def test_missing_values_saved_as_text_and_big_endian_numbers(tmp_path, kit):
+    columns = {"tracklet": [7, np.nan, np.nan], "label": [4.0, -1.0, None], "start": [1, None, 3]}
+    text = {name: np.array(values).astype(str) for name, values in columns.items()}
+    np.savez(tmp_path / "a.npz", features=FEATURES, camera=np.ones(3, ">i4"), **text)
+    [table] = kit.read(tmp_path)
+    assert table.rows[["camera", "tracklet", "label"]].sum(axis=1).tolist() == ["174", "1", "1"]
+    np.testing.assert_array_equal(table.rows["start"], [1, np.nan, 3])
 
 
 def test_thumbnails_follow_their_tracklets(tmp_path, kit):

@@ -32,6 +32,12 @@ def test_labels_replace_only_those_of_their_tracks(labelled):
     assert labelled("camera,track,label\n") == ROWS["label"].tolist()
 
 
+def test_a_row_without_an_id_goes_by_its_place():
+    rows = ROWS[2:].assign(tracklet="", position=[0, 1])
+    labels = pd.DataFrame({"camera": ["2"], "tracklet": ["0"], "label": ["Ann"]})
+    assert attach(rows, labels).tolist() == ["Ann", "kept"]
+
+
 def test_source_tells_repeated_ids_apart(labelled):
     text = "camera,track,label,source\n01,1,Ann,a\\mon.mp4\n01,1,Bob,tue\n2,1,Cy,"
     assert labelled(text) == ["Ann", "Bob", "Cy", "kept"]

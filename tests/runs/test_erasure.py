@@ -6,7 +6,9 @@ import zarr
 
 from harness import cli, identities, rows_of, run, save, tree
 from reid_core.methods.adaptive import Adaptive
+from reid_core.similarity import projection
 from reid_core.simulation import FIRST_DAY, simulate
+from reid_core.store import parts
 from reid_core.store.snapshot import Snapshot
 from reid_core.store.store import Store
 
@@ -80,6 +82,7 @@ def test_forgetting_a_period_and_then_everything(store, site, table, tmp_path):
     assert not Store(store).latest().model
     assert Store(store).status()["identities"] == 0
     assert "Nothing to score" in cli("evaluate", store).out
+    assert "no tracklets" in cli("evaluate", store, "--distances", tmp_path / "d.npy", code=2).err
     run(store, table, save(tmp_path / "next.npz", simulate(20, 4, dimensions=32, day=1)))
     assert set(rows_of(store)["source"]) == {"next.npz"}
 
@@ -93,8 +96,9 @@ def test_forgetting_a_period_and_then_everything(store, site, table, tmp_path):
         (["--camera", "roof"], "no camera 'roof'"),
         (["--before", "last week"], "--before"),
         (["--before", ""], "--before"),
-        (["--before", "202601010900"], "future"),
-        (["--before", "20260102"], "Give a date"),
+        (["--before", "202601010900"], "run together"),
+        (["--before", "8026010109"], "future"),
+        (["--before", "3600"], "Give a date"),
     ],
 )
 def test_an_unclear_request_erases_nothing(store, options, message):
@@ -136,3 +140,36 @@ def test_seconds_that_are_no_dates_age_from_their_arrival(site, tmp_path):
     table = save(tmp_path / "site.npz", site, start=seconds, end=None)
     run(tmp_path / "store", table, "--set", "retention_days=1")
     assert len(rows_of(tmp_path / "store")) == len(seconds)
+
+
+def test_a_date_run_together_is_not_taken_for_seconds(site, tmp_path):
+    seconds = np.arange(len(site["camera"])) * 60.0
+    run(store := tmp_path / "store", save(tmp_path / "site.npz", site, start=seconds, end=None))
+    assert "run together" in cli("forget", store, "--before", "20260301", code=2).err
+    assert "Erased 2 " in cli("forget", store, "--before", "120").out
+
+
+def test_a_store_left_with_too_few_labels_says_why_it_has_no_model(site, tmp_path):
+    table = save(tmp_path / "site.npz", site, label=np.where(site["label"] < 2, site["label"], -1))
+    run(store := tmp_path / "store", table, "--method", "joint-bayesian")
+    person = rows_of(store).query("label == '0'")["identity"].iloc[0]
+    assert "needs labels for two" in cli("forget", store, "--identity", person).out
+    cli("report", store, "--output", tmp_path / "report.html")
+    assert "No model could be learned" in (tmp_path / "report.html").read_text("utf-8")
+    for command, *options in (["search", "--tracklet", "t50"], ["evaluate"]):
+        assert "needs labels for two" in cli(command, store, *options, code=2).err
+    run(store, "--method", "adaptive", "--refit")
+    assert "Query" in cli("search", store, "--tracklet", "t50").out
+
+
+def test_the_pca_of_wide_features_does_not_outlive_its_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(projection, "WIDEST", 16)
+    for module in (projection, parts):
+        monkeypatch.setattr(module, "REDUCED", 8)
+    store, means = tmp_path / "store", []
+    for day in (0, 4, 6):
+        monkeypatch.setattr(time, "time", lambda day=day: FIRST_DAY + (day + 1) * 86400.0)
+        table = save(tmp_path / f"{day}.npz", simulate(20, 3, dimensions=32, day=day))
+        run(store, table, "--set", "retention_days=5.5")
+        means.append(Snapshot(store).projection["mean"])
+    assert [np.array_equal(mean, means[0]) for mean in means] == [True, True, False]

@@ -84,6 +84,13 @@ def test_periods_divide_the_rows_in_the_sites_zone(store, columns, tmp_path):
     assert (len(early), len(late)) == (200, len(columns["start"]) - 200)
 
 
+def test_a_period_may_be_centuries_long_but_not_in_another_unit(store, columns, tmp_path):
+    period = "--since", "0001-01-01", "--until", "2999-12-31"
+    assert len(exported(store, tmp_path, "identities", *period)) == len(columns["start"])
+    for time, message in (("20260301", "run together"), ("3600", "times are dates")):
+        assert message in cli("export", store, "-o", tmp_path, "--since", time, code=2).err
+
+
 @pytest.mark.parametrize("what", ["identities", "journeys", "transitions", "changes", "features"])
 def test_an_empty_period_keeps_the_columns(what, store, tmp_path):
     everything = exported(store, tmp_path, what)

@@ -138,6 +138,12 @@ def test_a_repeated_id_names_its_candidates(store_of):
     assert "not seen there" in cli("search", store, "--tracklet", "t1", "--camera", "b", code=2).err
 
 
+def test_a_camera_tells_an_id_from_a_key_that_is_spelt_alike(store_of):
+    store = store_of({"features": np.eye(2), "camera": ["a", "b"], "tracklet": ["t0", "t1"]})
+    assert answer(store, "--tracklet", "t1")["query"]["key"] == "t1"
+    assert answer(store, "--tracklet", "t1", "--camera", "b")["query"]["key"] == "t2"
+
+
 def test_a_lone_tracklet_matches_nothing(store_of):
     found = answer(store_of({"features": np.ones((1, 4)), "camera": [1]}), "--tracklet", "t1")
     assert (found["verdict"], found["matches"]) == ("no likely match", [])

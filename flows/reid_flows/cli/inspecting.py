@@ -70,7 +70,7 @@ def evaluate(
     from reid_core.store.snapshot import Snapshot, reading
 
     def score(site: Snapshot) -> dict[str, Any]:
-        if not site.model:
+        if site.rows.empty and not distances:
             return dict.fromkeys(("baseline", "retrieval", "identities"))
         seen = site.observations(site.rows)
         return evaluation.evaluate(

@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from reid_core.errors import InputError
-
 StoreArgument = Annotated[str, Argument(metavar="STORE", help="A path or s3:// URL.")]
 Store = Annotated[str, Option("--store", metavar="STORE", help="A path or s3:// URL.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -62,14 +60,3 @@ def settings_given(
     }
     own = [f"{key}={json.dumps(v, ensure_ascii=False)}" for key, v in options.items() if v]
     return overrides(config, [*(assignments or ()), *own])
-
-
-def seconds(text: str | None, timezone: str, option: str) -> float | None:
-    """A time option, given as seconds or as a date."""
-    from reid_core.times import to_seconds
-
-    if text is None:
-        return None
-    if not text.strip():
-        raise InputError(f"{option} is empty. Give seconds, or a time such as 2026-03-01T09:00.")
-    return float(to_seconds([text], timezone=timezone, name=option)[0][0])

@@ -87,7 +87,8 @@ def serve(
     given = o.settings_given(config, assignments, method, embedder, detector, tracks)
     labels = labels and absolute(labels)
     request = Request(absolute(store), [absolute(inbox)], given, labels, refit, scheduled=True)
-    timezone = _surveyed(request, scheduler, in_process).settings.timezone
+    _check_runner(scheduler, in_process)
+    timezone = _surveyed(request).settings.timezone
 
     from reid_flows import schedule
 
@@ -112,15 +113,18 @@ def forget(
     from reid_core.runner import Threads
     from reid_core.runs import erasure
     from reid_core.store.store import Store
+    from reid_core.times import option_seconds
     from reid_flows.summary import counted
 
-    timezone = Store(store).published().settings["timezone"]
-    moment = o.seconds(before, timezone, "--before")
-    # Milliseconds, or a date run together, would erase everything.
-    if moment and moment > time.time() + 86_400 and not {"-", "/", ":", " "} & set(before or ""):
-        raise InputError(
-            f"--before {before} lies in the future. If that is meant, write it as 2036-03-01."
-        )
+    moment = None
+    if before is not None:
+        timezone = Store(store).published().settings["timezone"]
+        moment, dated = option_seconds(before, timezone=timezone, name="--before")
+        # A date and hour run together would erase everything.
+        if not dated and moment > time.time() + 86_400:
+            raise InputError(
+                f"--before {before} lies in the future. If that is meant, write it as 2036-03-01."
+            )
     rows = erasure.forget(
         store,
         identity=identity,
@@ -134,17 +138,21 @@ def forget(
         f"{'Would erase' if dry_run else 'Erased'} {counted(len(rows), 'tracklet')} of "
         f"{counted(people, 'identity')} from {counted(rows['camera'].nunique(), 'camera')}."
     )
+    if not (left := Store(store).published()).model and left.tracklets:
+        print(*left.notes, sep="\n")
 
 
 def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "Outcome":
     """Run a request and print its summary. Prefect starts only if there is work for it."""
     from reid_core.runner import Threads
     from reid_core.runs.update import update
+    from reid_core.settings.loading import resolve
     from reid_flows.summary import summarise
 
-    survey = _surveyed(request, scheduler, in_process)
-    if in_process or survey.idle():
-        outcome = update(request, Threads(survey.settings.workers, Progress()))
+    _check_runner(scheduler, in_process)
+    survey = None if in_process else _surveyed(request)
+    if survey is None or survey.idle():
+        outcome = update(request, Threads(resolve({}, request.settings).workers, Progress()))
     else:
         from reid_flows.launch import launch
 
@@ -155,12 +163,15 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
     return outcome
 
 
-def _surveyed(request: "Request", scheduler: str | None, in_process: bool) -> "Survey":
+def _check_runner(scheduler: str | None, in_process: bool) -> None:
+    if scheduler and in_process:
+        raise InputError("--scheduler and --in-process exclude each other. Choose one.")
+
+
+def _surveyed(request: "Request") -> "Survey":
     """Find the mistakes that can be found before anything is started."""
     from reid_core.runs.survey import Survey
     from reid_core.store.store import Store
 
-    if scheduler and in_process:
-        raise InputError("--scheduler and --in-process exclude each other. Choose one.")
     store = Store(request.store)
     return Survey(request, store, store.latest())
