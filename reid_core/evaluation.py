@@ -5,17 +5,19 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from reid_core.errors import InputError
+from reid_core.exports.writing import whole, write_npy_header
 from reid_core.methods.base import Scorer
 from reid_core.observations import Array, Observations
 from reid_core.retrieval.blocks import Distances, euclidean
 from reid_core.retrieval.scoring import UNKNOWN, Truth, rank, rank_by_camera, score_identities
 from reid_core.settings import Settings
+
+_RANKS = 20
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Curves:
     ----------
     queries : how many queries were scored.
     baseline, retrieval : the CMC of Euclidean distance and of the model, from rank 1.
-    rank1, map : the model's scores from each query camera (rows) to each gallery camera alone
+    rank1 : the model's rank-1 from each query camera (rows) to each gallery camera alone
         (columns), NaN where no query has a hit.
     """
 
@@ -50,7 +52,6 @@ class Curves:
     retrieval: list[float]
     cameras: tuple[str, ...]
     rank1: Array
-    map: Array
 
 
 def evaluate(
@@ -75,13 +76,14 @@ def evaluate(
         )
     if not (rerank or distances):
         gallery = gallery[truth.person[gallery] != UNKNOWN]
+    trapezoid = settings.scoring.average_precision == "trapezoid"
 
     def score(scorer: Scorer, path: Path | None) -> dict[str, float] | None:
         if not path and not _any_hit(truth[query], truth[gallery]):
             return None
         measure = _measure(scorer, seen, query, gallery, rerank)
         with _saving(measure, path, (len(query), len(gallery))) as measure:
-            ranking = rank(measure, truth[query], truth[gallery], trapezoid=_trapezoid(settings))
+            ranking = rank(measure, truth[query], truth[gallery], trapezoid=trapezoid)
         return ranking.summary()
 
     identity = rows["identity"].to_numpy()
@@ -100,7 +102,6 @@ def curves(
     settings: Settings,
     *,
     most_queries: int | None = 4000,
-    ranks: int = 20,
 ) -> Curves | None:
     """CMC curves and camera-pair scores, or None if no query has a hit.
 
@@ -115,33 +116,23 @@ def curves(
     if most_queries and len(query) > most_queries:
         query = query[np.arange(most_queries) * len(query) // most_queries]
     asked, among, count = truth[query], truth[gallery], len(seen.cameras)
-    baseline = rank(_measure(Euclidean(settings), seen, query, gallery), asked, among).cmc(ranks)
+    baseline = rank(_measure(Euclidean(settings), seen, query, gallery), asked, among).cmc(_RANKS)
     measure = _measure(scorer, seen, query, gallery)
-    parts = rank_by_camera(measure, asked, among, count, trapezoid=_trapezoid(settings))
+    parts = rank_by_camera(measure, asked, among, count)
 
     def by_pair(values: list[Array]) -> Array:
         return np.stack([np.bincount(asked.camera, column, count) for column in values], axis=1)
 
     scored = by_pair([part.first > 0 for part in parts])
-    share = 100 / np.where(scored, scored, np.nan)
-    return Curves(
-        len(query),
-        baseline,
-        rank(measure, asked, among).cmc(ranks),
-        seen.cameras,
-        share * by_pair([part.first == 1 for part in parts]),
-        share * by_pair([part.average_precision for part in parts]),
-    )
+    rank1 = 100 * by_pair([part.first == 1 for part in parts]) / np.where(scored, scored, np.nan)
+    retrieval = rank(measure, asked, among).cmc(_RANKS)
+    return Curves(len(query), baseline, retrieval, seen.cameras, rank1)
 
 
 def truth_of(seen: Observations, rows: pd.DataFrame) -> Truth:
     person = pd.factorize(rows["label"].where(rows["label"] != ""))[0]
     alone = len(rows) + np.arange(len(rows))
     return Truth(np.where(rows["distractor"], alone, person), seen.camera)
-
-
-def _trapezoid(settings: Settings) -> bool:
-    return settings.scoring.average_precision == "trapezoid"
 
 
 def _roles(rows: pd.DataFrame, truth: Truth) -> tuple[Array, Array]:
@@ -167,8 +158,8 @@ def _measure(
 ) -> Distances:
     if rerank and len(gallery) == len(seen):
         # The queries are gallery rows too, and must not count as their own neighbours.
-        whole = scorer.reranked(seen, seen)
-        return lambda rows: np.vstack([whole(run) for run in _runs(query[rows])])
+        together = scorer.reranked(seen, seen)
+        return lambda rows: np.vstack([together(run) for run in _runs(query[rows])])
     measure = scorer.reranked if rerank else scorer.distances
     return measure(_taken(seen, query), _taken(seen, gallery))
 
@@ -189,7 +180,7 @@ def _saving(measure: Distances, path: Path | None, shape: tuple[int, int]) -> It
     if path is None:
         yield measure
         return
-    partial, lock = path.with_name(f".{path.name}.partial"), Lock()
+    lock = Lock()
 
     def saved(rows: slice) -> Array:
         block = measure(rows)
@@ -198,14 +189,7 @@ def _saving(measure: Distances, path: Path | None, shape: tuple[int, int]) -> It
             file.write(np.ascontiguousarray(block, "<f4").data)
         return block
 
-    try:
-        with partial.open("wb") as file:
-            header: Any = {"descr": "<f4", "fortran_order": False, "shape": shape}
-            np.lib.format.write_array_header_1_0(file, header)
-            start = file.tell()
-            yield saved
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
-    finally:
-        partial.unlink(missing_ok=True)
+    with whole(path) as file:
+        write_npy_header(file, shape)
+        start = file.tell()
+        yield saved

@@ -39,7 +39,7 @@ def absolute(location: str | Path) -> str:
     """The one spelling of a path or URL, which means the same on every worker."""
     url = str(location).removeprefix("file://")
     if is_local(url):
-        return str(Path(url).expanduser().resolve())
+        return str(Path(os.path.expanduser(url)).resolve())
     if not url.startswith("s3://"):
         raise InputError(f"Locations are paths or s3:// URLs, not {url.split('://')[0]}://.")
     return url.rstrip("/")
@@ -86,7 +86,10 @@ def list_folder(url: str) -> dict[str, File]:
     if is_local(url):
         if not os.path.isdir(root):
             raise InputError(f"There is no file or folder at {url}. Check the path.")
-        return dict(sorted(_walk(root, "", frozenset())))
+        try:
+            return dict(sorted(_walk(root, "", frozenset())))
+        except PermissionError as error:
+            raise _forbidden(error.filename) from None
     # On S3 an empty folder and a missing one are the same thing, but a bucket is there or not.
     try:
         listing = fs.find(root, detail=True)
@@ -144,8 +147,12 @@ def _fetching(url: str) -> Iterator[None]:
         yield
     except Exception as error:
         if isinstance(error, PermissionError) and is_local(url):
-            raise InputError(f"Reading {url} is not permitted. Change its permissions.") from None
+            raise _forbidden(url) from None
         raise FetchError(f"Could not read {url}: {error}") from error
+
+
+def _forbidden(path: str) -> InputError:
+    return InputError(f"Reading {path} is not permitted. Change its permissions.")
 
 
 def _walk(folder: str, prefix: str, above: frozenset[str]) -> Iterator[tuple[str, File]]:

@@ -6,6 +6,8 @@ DIMENSIONS = 32_768
 CAMERAS = 2_000
 ROWS_PER_FILE = 20_000_000
 BYTES_PER_FILE = 16 * 2**30
+EXPANSION = 100
+BYTES_AT_ANY_EXPANSION = 2**28
 ROWS_PER_FIT = 2_000_000
 ROWS_RERANKED = 1_000_000
 
@@ -23,3 +25,9 @@ def check(count: int, limit: int, what: str, remedy: str) -> None:
     """Refuse a count above its limit."""
     if count > limit:
         raise InputError(f"{count:,} {what} is past the limit of {limit:,}. {remedy}")
+
+
+def check_shape(rows: int, dimensions: int) -> None:
+    """Refuse a file's features, as soon as their size is known."""
+    check(rows, ROWS_PER_FILE, "rows", "Split the file.")
+    check(dimensions, DIMENSIONS, "dimensions", "Reduce them with PCA.")

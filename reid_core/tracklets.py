@@ -106,7 +106,7 @@ def _checked_features(values: Any) -> NDArray[Any]:
             "'features' must be numbers, rows by two or more dimensions; "
             f"found {features.dtype} of shape {features.shape}."
         )
-    limits.check(features.shape[1], limits.DIMENSIONS, "dimensions", "Reduce them with PCA.")
+    limits.check_shape(*features.shape)
     for first in range(0, len(features), _BLOCK):
         finite = np.isfinite(features[first : first + _BLOCK]).all(axis=1)
         if not finite.all():

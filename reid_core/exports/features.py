@@ -2,14 +2,14 @@
 
 import zipfile
 from collections.abc import Iterator
-from typing import IO, Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from reid_core.exports.tables import IDENTITIES, for_users
-from reid_core.exports.writing import write_csv, write_parquet
+from reid_core.exports.writing import write_csv, write_npy_header, write_parquet
 from reid_core.observations import Array
 from reid_core.store.snapshot import Snapshot
 
@@ -37,7 +37,9 @@ def write_features(site: Snapshot, rows: pd.DataFrame, file: BinaryIO, suffix: s
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
                     np.save(member, _plain(column), allow_pickle=False)
             with archive.open("features.npy", "w", force_zip64=True) as member:
-                _stream_array((features for _, features in blocks()), (len(rows), width), member)
+                write_npy_header(member, (len(rows), width))
+                for _, features in blocks():
+                    member.write(features.astype("<f4", copy=False).tobytes())
 
 
 def _with_columns(table: pd.DataFrame, features: Array) -> pd.DataFrame:
@@ -55,10 +57,3 @@ def _plain(column: pd.Series) -> Array:
         column = column.dt.tz_convert(None)
     text = isinstance(column.dtype, pd.StringDtype)
     return np.array(column.fillna("").tolist(), str) if text else np.asarray(column)
-
-
-def _stream_array(blocks: Iterator[Array], shape: tuple[int, int], file: IO[bytes]) -> None:
-    header: Any = {"descr": "<f4", "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(file, header)
-    for block in blocks:
-        file.write(block.astype("<f4", copy=False).tobytes())

@@ -7,9 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, Any, BinaryIO
 from unicodedata import normalize
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
@@ -60,7 +61,7 @@ def _writable(location: str | Path) -> Iterator[None]:
     except _BAD_PATH as error:
         reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
         raise InputError(
-            f"Cannot write {location}: {reason or error}. Choose another --output."
+            f"Cannot write {location}: {reason or error}. Choose another path."
         ) from None
 
 
@@ -83,6 +84,12 @@ def write_parquet(tables: Iterable[pa.Table], file: BinaryIO) -> None:
         writer.write_table(first)
         for table in rest:
             writer.write_table(table)
+
+
+def write_npy_header(file: IO[bytes], shape: tuple[int, int]) -> None:
+    """Begin an ``.npy`` file, whose rows are to follow as little-endian float32."""
+    header: Any = {"descr": "<f4", "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(file, header)
 
 
 def file_names(names: Sequence[str]) -> list[str]:

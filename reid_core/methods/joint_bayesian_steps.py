@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -112,9 +112,15 @@ class PairModels(QuadraticScorer):
     """
 
     def distances(self, query: Observations, gallery: Observations) -> Distances:
-        pca = self.model["pca"]
-        sides = (replace(side, features=project(side.features, pca)) for side in (query, gallery))
-        return by_camera_pair(self.form, *sides)
+        return by_camera_pair(self.form, self._reduced(query), self._reduced(gallery))
+
+    def reranked(self, query: Observations, gallery: Observations) -> Distances:
+        """Reduces each row once, and not in every tile that it is part of."""
+        from reid_core.retrieval.k_reciprocal import rerank  # Numba is slow to import.
+
+        asked = self._reduced(query)
+        among = asked if gallery is query else self._reduced(gallery)
+        return rerank(partial(by_camera_pair, self.form), asked, among, self.settings.scoring)
 
     def form(self, one: str, other: str) -> Form:
         alpha, whole = self.settings.joint_bayesian.alpha, self._whole
@@ -122,6 +128,9 @@ class PairModels(QuadraticScorer):
         matrices = self._matrices.get(pair, whole["matrices"])
         excess = float(self._strangers.get(pair, whole["strangers"])) - self._usual_strangers
         return Form(matrices[0], matrices[1], scale=-1.0, shift=(1 - alpha) * max(excess, 0))
+
+    def _reduced(self, rows: Observations) -> Observations:
+        return replace(rows, features=project(rows.features, self.model["pca"]))
 
     @cached_property
     def _whole(self) -> Arrays:

@@ -43,7 +43,7 @@ class Entry:
 def read_footage_csv(url: str, timezone: str) -> list[Entry]:
     """The rows of a ``footage.csv``, whose paths count from its own folder."""
     with naming(url):
-        sheet = sheets.read_sheet(read_bytes(url), ["path"])
+        sheet = sheets.read_sheet(read_bytes(url), ["path"], ["camera", "start"])
         missing = [name for name in ("camera", "start") if name not in sheet]
         if missing and len(sheet.columns) + len(missing) > 3:
             raise InputError(
@@ -87,10 +87,13 @@ def camera_from(path: str, folder: str) -> str:
     >>> camera_from("lobby/2024-01-31/0900.mp4", "inbox"), camera_from("01_20240131090000.ts", "x")
     ('lobby', '01')
     """
-    cameras, _, stem = _parts(path)
+    cameras, dates, stem = _parts(path)
     rest = _UNIX.sub("\0", _STAMP.sub("\0", stem)).split("\0")
     name = next((text for part in rest if (text := part.strip(" _-.@"))), "")
-    if len(rest) > 1 and not rest[0] and name.isdigit() and len(name) > 3:  # a time or a serial
+    if dates and len(rest) == 1 and (stamp := _STAMP.search("/".join([*dates, stem]))):
+        name = stamp.string[stamp.end() :].rpartition("/")[2].strip(" _-.@")
+    follows_date = dates or (len(rest) > 1 and not rest[0])
+    if follows_date and name.isdigit() and len(name) > 3:  # a time or a serial
         name = ""
     return "/".join(cameras) or (folder if name.lower() in _NAMELESS else name)
 
@@ -129,16 +132,21 @@ def _parts(path: str) -> tuple[list[str], list[str], str]:
     *folders, name = path.split("/")
     cameras: list[str] = []
     dates: list[str] = []
-    for folder in folders:
+    for place, folder in enumerate(folders, 1):
         digits = len(re.sub(r"\D", "", "".join(dates)))
         # Two digits after a whole date are an hour above a name such as 15.30, or else a camera.
         wanted = 0 < digits < 8 or (digits == 8 and re.fullmatch(r"\d\d\D?\d\d\.\w+", name))
-        is_date = _DATED_FOLDER.fullmatch(folder) or (wanted and re.fullmatch(r"\d\d", folder))
+        is_date = bool(_DATED_FOLDER.fullmatch(folder) or (wanted and _is_pair(folder)))
+        # 2001 is a camera's number, unless a month or a date of that year comes next.
+        if is_date and len(folder) == 4:
+            later = (n for n in folders[place:] if _DATED_FOLDER.fullmatch(n) or _is_pair(n))
+            is_date = _is_pair(following := next(later, "")) or folder in following
         (dates if is_date else cameras).append(folder)
-    # A lone 2001 is a camera's number.
-    if len(dates) == 1 and len(dates[0]) == 4:
-        cameras, dates = folders, []
     return cameras, dates, posixpath.splitext(name)[0]
+
+
+def _is_pair(folder: str) -> bool:
+    return len(folder) == 2 and folder.isdecimal()
 
 
 def _below(folder: str, path: str) -> str:

@@ -18,6 +18,7 @@ from reid_core.errors import InputError, naming, parsing
 from reid_core.files import File, find_file, is_stray, open_file, read_bytes, suffix
 from reid_core.readers import datasets
 from reid_core.readers.datasets import Crops
+from reid_core.readers.packed import open_member
 from reid_core.readers.source import Source
 from reid_core.settings import Settings
 from reid_core.tracklets import Tracklets
@@ -188,10 +189,10 @@ def _open_zip(file: File) -> tuple[zipfile.ZipFile, dict[str, list[Crops]]]:
     names = (name for name in sorted(archive.NameToInfo) if not is_stray(name))
     paths = [f"/{name}" for name in names if suffix(name) in SUFFIXES]
     if not (catalogue := datasets.catalogue(paths)):
+        catalogue = _by_folder(paths)
         # The folder that was zipped is no part of a camera's name.
-        for crops in _by_folder(paths):
-            camera = crops.camera.partition("/")[2] or crops.camera
-            catalogue.append(replace(crops, camera=camera))
+        if len({crops.camera.partition("/")[0] for crops in catalogue}) == 1:
+            catalogue = [replace(c, camera=c.camera.split("/", 1)[-1]) for c in catalogue]
     roots = _batches(catalogue)
     return archive, {
         (root[1:] if len(roots) > 1 else "") + part: batch
@@ -202,5 +203,5 @@ def _open_zip(file: File) -> tuple[zipfile.ZipFile, dict[str, list[Crops]]]:
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:
     limits.check(archive.getinfo(name).file_size, IMAGE_BYTES, "bytes", "Crop it to one person.")
-    with parsing("a member of a zip archive"), archive.open(name) as member:
+    with parsing("a member of a zip archive"), open_member(archive, name) as member:
         return member.read(IMAGE_BYTES)

@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from reid_core.errors import InputError, parsing
+from reid_core.errors import InputError, naming, parsing
+from reid_core.readers.packed import load_mat
 
 _ROOT = r"(?P<root>.*/)"
 _STILLS = re.compile(
@@ -76,7 +77,6 @@ def mars_queries(tracklets: Sequence[Crops], read_info: Callable[[str], bytes | 
     test = [crops for crops in tracklets if crops.batch.startswith("bbox_test")]
     if not test:
         return set()
-    from scipy.io import loadmat
 
     tables = []
     for name, key in (("tracks_test_info.mat", "track_test_info"), ("query_IDX.mat", "query_IDX")):
@@ -85,8 +85,10 @@ def mars_queries(tracklets: Sequence[Crops], read_info: Callable[[str], bytes | 
                 f"MARS names its queries in info/{name}, which is missing. Put the info folder of "
                 "MARS-evaluation beside bbox_test."
             )
-        with parsing(f"MARS's info/{name}"):
-            tables.append(loadmat(io.BytesIO(data), variable_names=[key])[key].astype(int))
+        with naming(f"info/{name}"), parsing("a table of MARS"):
+            tables.append(load_mat(io.BytesIO(data), [key])[key].astype(int))
+    if tables[0].shape[1:] != (4,):
+        raise InputError("info/tracks_test_info.mat needs four columns. Take MARS-evaluation's.")
     official, ours = defaultdict(list), defaultdict(list)
     for row, (_, _, person, camera) in enumerate(tables[0].tolist(), 1):
         official[str(person), str(camera)].append(row)

@@ -19,7 +19,7 @@ def read_labels(url: str | Path) -> pd.DataFrame:
     with naming(str(url)):
         if not (file := find_file(absolute(url))):
             raise InputError("There is no such file. Check the path given to --labels.")
-        sheet = sheets.read_sheet(read_bytes(file.url), [*_TRACK, "label"])
+        sheet = sheets.read_sheet(read_bytes(file.url), [*_TRACK, "label"], ["source"])
         sheets.require_values(sheet, *_TRACK)
         labels = pd.DataFrame({name: sheets.ids(sheet[name]) for name in (*_TRACK, "label")})
         labels["label"] = known(labels["label"]).replace("-1", "")

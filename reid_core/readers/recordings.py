@@ -3,9 +3,10 @@
 import math
 import posixpath
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -51,12 +52,13 @@ def find(recordings: Sequence[Recording], settings: Settings) -> list[Source]:
     lists = {url: clocks.read_footage_csv(url, settings.timezone) for url in urls}
     entries = [entry for listed in lists.values() for entry in listed]
     by_url = {entry.url.lower(): entry for entry in entries} | {e.url: e for e in entries}
+    misspelt = cache(lambda url: clocks.misspelt(lists[url]))
     contexts = []
     for recording in recordings:
         url = recording.file.url
         entry = by_url.get(url) or by_url.get(url.lower())
         try:
-            contexts.append(_placed(recording, entry, lists, settings.timezone))
+            contexts.append(_placed(recording, entry, misspelt, settings.timezone))
         except InputError as error:
             contexts.append({"camera": "", "fault": str(error)})
     if recordings and settings.footage.tracks:
@@ -112,7 +114,7 @@ def read(source: Source, settings: Settings, threads: int) -> Tracklets:
 def _placed(
     recording: Recording,
     entry: clocks.Entry | None,
-    lists: Mapping[str, list[clocks.Entry]],
+    misspelt: Callable[[str], clocks.Entry | None],
     timezone: str,
 ) -> dict[str, Any]:
     camera = entry.camera if entry else ""
@@ -123,7 +125,7 @@ def _placed(
     if not math.isnan(start):
         return {"camera": camera, "start": start, "dated": True}
     for url in () if entry else recording.lists:
-        if wrong := clocks.misspelt(lists[url]):
+        if wrong := misspelt(url):
             raise InputError(
                 f"It is not in {url}, which lists {wrong.url}, a file that is not there. "
                 "Correct that path, or give this file a line."
@@ -170,6 +172,7 @@ def _how(context: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
         "thumbnails": footage.thumbnails,
     }
     if detected:
-        model = models.identify(settings.detector.model)
-        how["detector"] = settings.detector.model_dump(mode="json") | {"model": model}
+        detector = settings.detector
+        decided = {"model": models.identify(detector.model), "colour": detector.channel_order}
+        how["detector"] = detector.model_dump(mode="json") | decided
     return how

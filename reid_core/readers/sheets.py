@@ -15,6 +15,7 @@ from reid_core.spelling import known, without_point
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 30
+_LONGEST_CELL = 2**24
 _SYNONYMS = {
     "cam": "camera",
     "cameras": "camera",
@@ -44,18 +45,30 @@ def column_name(heading: str) -> str:
     return _SYNONYMS.get(name, name)
 
 
-def column_names(headings: Sequence[str]) -> list[str]:
-    """The usual names of a header. Beside a ``camera``, a ``camera_name`` gets none."""
+def column_names(headings: Sequence[str], read: Sequence[str]) -> list[str]:
+    """The usual names of a header. Beside a ``camera``, a ``camera_name`` gets none.
+
+    Nor do columns that share a name, unless it is numbered or to be ``read``, which is refused.
+    """
     names = [column_name(heading) for heading in headings]
     typed = [heading.strip().lower() for heading in headings]
     exact = set(typed)
     names = ["" if n != t and n in exact else n for n, t in zip(names, typed, strict=True)]
-    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
-        raise InputError(f"Two columns stand for '{repeated[0]}'. Remove or rename one.")
-    return names
+    repeated = {name for name, count in Counter(names).items() if count > 1}
+    if unclear := [name for name in repeated if name in read or name[-1:].isdigit()]:
+        raise InputError(f"Two columns stand for '{min(unclear)}'. Remove or rename one.")
+    return ["" if name in repeated else name for name in names]
 
 
-def read_rows(stream: IO[bytes], needed: Sequence[str]) -> Iterator[tuple[int, list[str]]]:
+def first_rows(stream: IO[bytes]) -> list[list[str]]:
+    """The lines where a header may be, as column names, whatever their separator and encoding."""
+    lines = stream.read(2**16).replace(b"\0", b"").decode(errors="replace").splitlines()
+    return [[*map(column_name, re.split(f"[{_SEPARATORS}]", it))] for it in lines[:_TITLE_LINES]]
+
+
+def read_rows(
+    stream: IO[bytes], needed: Sequence[str], optional: Sequence[str]
+) -> Iterator[tuple[int, list[str]]]:
     """The header's column names, then each row's cells, with their line numbers.
 
     The header is the first line that names the ``needed`` columns, which also shows the
@@ -63,6 +76,7 @@ def read_rows(stream: IO[bytes], needed: Sequence[str]) -> Iterator[tuple[int, l
     """
     lines = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
     line = 0
+    csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     try:
         top = list(islice(lines, _TITLE_LINES))
         above, separator = _find_header(top, needed)
@@ -70,7 +84,7 @@ def read_rows(stream: IO[bytes], needed: Sequence[str]) -> Iterator[tuple[int, l
             chain(top[above:], lines), delimiter=separator, skipinitialspace=True, strict=True
         )
         headings = next(reader)
-        names = column_names(headings)
+        names = column_names(headings, [*needed, *optional])
         yield above + 1, names
         for cells in reader:
             line = above + reader.line_num
@@ -90,9 +104,9 @@ def read_rows(stream: IO[bytes], needed: Sequence[str]) -> Iterator[tuple[int, l
         raise InputError(f"It is not CSV after line {line} ({error}). Check the quotes.") from None
 
 
-def read_sheet(data: bytes, needed: Sequence[str]) -> pd.DataFrame:
+def read_sheet(data: bytes, needed: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
     """A small file as text columns, indexed by line number."""
-    rows = read_rows(io.BytesIO(data), needed)
+    rows = read_rows(io.BytesIO(data), needed, optional)
     _, names = next(rows)
     return to_frame(rows, names)
 

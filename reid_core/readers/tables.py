@@ -1,14 +1,16 @@
 """Feature tables: ``.npz``, Parquet, CSV and ``pytorch_result.mat``."""
 
+import io
 import math
 import re
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
@@ -16,39 +18,35 @@ from reid_core import limits
 from reid_core.errors import InputError, parsing
 from reid_core.files import File, open_file, suffix
 from reid_core.readers import sheets
+from reid_core.readers.packed import Allowance, load_mat, open_member
 from reid_core.readers.source import Source
 from reid_core.settings import Settings
-from reid_core.tracklets import COLUMNS, Tracklets
+from reid_core.tracklets import COLUMNS, UNEVEN, Tracklets, check_column
 
 Columns = dict[str, Any]
+_READ = ("features", "thumbnail", *COLUMNS)
 
 
 def read(source: Source, settings: Settings) -> Tracklets:
     kind, reader = FORMATS[suffix(source.url)]
     limits.check(source.files[0].size, limits.BYTES_PER_FILE, "bytes", "Split the file.")
     with open_file(source.url) as stream, parsing(kind):
-        columns = reader(stream)
-    return Tracklets.from_columns(columns, timezone=settings.timezone)
+        return Tracklets.from_columns(reader(stream), timezone=settings.timezone)
 
 
 def is_other_csv(file: File) -> bool:
     """Whether a file is a CSV of something else, such as labels or tracks, by its first lines."""
     if suffix(file.url) not in (".csv", ".tsv"):
         return False
-    with open_file(file.url) as stream:
-        lines = stream.read(2**16).replace(b"\0", b"").decode(errors="replace").splitlines()[:30]
-    rows = [[sheets.column_name(cell) for cell in re.split("[,;\t|]", line)] for line in lines]
+    try:
+        with open_file(file.url) as stream:
+            rows = sheets.first_rows(stream)
+    except InputError:  # Its reader will say so, and it will be set aside.
+        return False
     if header := next((row for row in rows if "camera" in row), None):
         return not _feature_names(header)
     # An empty table, or one without its header, is to be reported and not passed over.
     return bool(rows) and not any(len(row) > 32 or {"features", "f1"} & set(row) for row in rows)
-
-
-def _check_shape(shape: Sequence[int], itemsize: int) -> None:
-    """Refuse by its header an array that is too large to load."""
-    limits.check(math.prod(shape[:1]), limits.ROWS_PER_FILE, "rows", "Split the file.")
-    limits.check(math.prod(shape[1:]), limits.DIMENSIONS, "dimensions", "Reduce them with PCA.")
-    limits.check(math.prod(shape) * itemsize, limits.BYTES_PER_FILE, "bytes", "Split the file.")
 
 
 def _feature_names(names: Sequence[str]) -> list[str]:
@@ -59,12 +57,16 @@ def _feature_names(names: Sequence[str]) -> list[str]:
     for name in names:
         if numbered := re.fullmatch(r"(\D*)(\d{1,6})", name):
             runs[numbered[1]].append((int(numbered[2]), name))
+    corners = ("x", "y") if "x" in runs and "y" in runs else ()
+    for prefix in (*corners, "box", "bbox"):
+        runs.pop(prefix, None)
     run = sorted(runs[max(runs, key=lambda prefix: len(runs[prefix]), default="")])
     return [name for _, name in run] if len(run) >= 2 and run[0][0] <= 1 else []
 
 
 def _required_feature_names(names: Sequence[str]) -> list[str]:
     if found := _feature_names(names):
+        limits.check_shape(0, len(found))
         return found
     raise InputError(
         "It has no features. Give a column 'features' of lists, or numbered columns f0, f1, ...; "
@@ -73,67 +75,96 @@ def _required_feature_names(names: Sequence[str]) -> list[str]:
 
 
 def _npz(stream: IO[bytes]) -> Columns:
-    columns: Columns = {}
+    allowance = Allowance(stream)
     with zipfile.ZipFile(stream) as archive:
-        names = sheets.column_names([name.removesuffix(".npy") for name in archive.namelist()])
-        for name, member in zip(names, archive.filelist, strict=True):
-            columns[name] = None
-            if name not in ("features", "thumbnail", *COLUMNS):
-                continue
-            with archive.open(member) as array:
-                old = npy.read_magic(array) == (1, 0)
-                header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
-                shape, _, dtype = header(array)
-                if dtype.hasobject:
-                    raise InputError(
-                        f"'{name}' holds Python objects, which are unsafe to load. "
-                        "Save it as numbers or text, for example with .astype(str)."
-                    )
-                _check_shape(shape, dtype.itemsize)
-                if math.prod(shape) * dtype.itemsize > member.file_size:
-                    raise EOFError(f"'{name}' is shorter than its header says")
-                array.seek(0)
+        typed = archive.namelist()
+        names = sheets.column_names([name.removesuffix(".npy") for name in typed], _READ)
+        members = {name: member for name, member in zip(names, typed, strict=True) if name in _READ}
+        headers = {name: _npy_header(archive, member) for name, member in members.items()}
+        if "features" in headers:
+            count, *rest = headers["features"][0] or (0,)
+            limits.check_shape(count, math.prod(rest))
+            for name in sorted(headers.keys() - {"features"}):
+                check_column(name, headers[name][0], count)
+        allowance.spend(sum(abs(math.prod(shape)) * size for shape, size in headers.values()))
+        columns: Columns = dict.fromkeys(names)
+        for name, member in members.items():
+            with open_member(archive, member) as array:
                 columns[name] = npy.read_array(array, allow_pickle=False)
     return columns
 
 
+def _npy_header(archive: zipfile.ZipFile, member: str) -> tuple[tuple[int, ...], int]:
+    """An array's shape, and the bytes of each value."""
+    with open_member(archive, member) as array:
+        top = io.BytesIO(array.read(2**14))
+    old = npy.read_magic(top) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(top)
+    if dtype.hasobject:
+        raise InputError(
+            f"'{member.removesuffix('.npy')}' holds Python objects, which are unsafe to load. "
+            "Save it as numbers or text, for example with .astype(str)."
+        )
+    return shape, dtype.itemsize
+
+
 def _parquet(stream: IO[bytes]) -> Columns:
-    import pyarrow as pa
     from pyarrow import parquet
 
-    file = parquet.ParquetFile(stream)
-    typed = file.schema_arrow.names
-    headings = dict(zip(sheets.column_names(typed), typed, strict=True))
+    allowance, file = Allowance(stream), parquet.ParquetFile(stream)
+    schema, count = file.schema_arrow, file.metadata.num_rows
+    headings = dict(zip(sheets.column_names(schema.names, _READ), schema.names, strict=True))
     wanted = [headings[name] for name in _required_feature_names(list(headings))]
-    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
-    values = sum(group.column(i).num_values for group in groups for i in range(group.num_columns))
-    count = file.metadata.num_rows
-    _check_shape((count,), 4)
-    size = max(4 * values, sum(group.total_byte_size for group in groups))
-    limits.check(size, limits.BYTES_PER_FILE, "bytes", "Split the file.")
-    limits.check(values // max(count, 1), 2 * limits.DIMENSIONS, "values a row", "Use PCA.")
+    chunks = defaultdict(list)
+    for group in map(file.metadata.row_group, range(file.num_row_groups)):
+        for chunk in map(group.column, range(group.num_columns)):
+            path = chunk.path_in_schema
+            chunks[path if schema.get_field_index(path) >= 0 else path.split(".")[0]].append(chunk)
+    numbers = [chunk for heading in wanted for chunk in chunks[heading]]
+    kinds = [schema.field(heading).type for heading in wanted]
+    if len(wanted) == 1:
+        kinds = [getattr(kinds[0], "value_type", pa.null())]
+    if not all(pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in kinds):
+        raise InputError("'features' must be a column of lists of numbers, or columns of numbers.")
+    limits.check_shape(count, sum(chunk.num_values for chunk in numbers) // max(count, 1))
+    allowance.spend(sum(max(4 * c.num_values, c.total_uncompressed_size) for c in numbers))
 
     def block(batch: Any) -> NDArray[Any]:
         if len(wanted) > 1:
             return np.column_stack([batch[name].to_numpy(False) for name in wanted])
         lengths = batch[0].value_lengths().fill_null(0).to_numpy()
         if lengths.min() != lengths.max():
-            raise InputError("The rows of 'features' differ in length; they must all agree.")
+            raise InputError(UNEVEN)
         return np.asarray(batch[0].flatten().to_numpy(False).reshape(len(batch), lengths[0]))
 
-    if len(wanted) == 1 and not hasattr(file.schema_arrow.field(wanted[0]).type, "value_type"):
-        raise InputError("'features' must be a column of lists of numbers.")
     columns: Columns = {"features": _stack(map(block, file.iter_batches(4096, columns=wanted)))}
-    for name in headings.keys() & {"thumbnail", *COLUMNS}:
-        column = file.read([headings[name]])[0]
-        # As floats, which is what a missing value would make them, long ids would lose digits.
-        is_id = pa.types.is_integer(column.type) and name not in ("start", "end")
-        columns[name] = (column.cast("string") if is_id else column).to_pandas()
+    for name in sorted(headings.keys() & {"thumbnail", *COLUMNS}):
+        largest = max([1, *(chunk.total_uncompressed_size for chunk in chunks[headings[name]])])
+        columns[name] = _parquet_column(file, name, headings[name], largest, allowance)
     return columns
 
 
+def _parquet_column(
+    file: Any, name: str, heading: str, largest: int, allowance: Allowance
+) -> pd.Series:
+    """Read in steps: a value stored once may fill the ``largest`` chunk, and stand in every row."""
+    kind = file.schema_arrow.field(heading).type
+    if pa.types.is_nested(kind):
+        raise InputError(f"'{name}' holds lists or records. Give one value per row.")
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    # As floats, which is what a missing value would make them, long ids would lose digits.
+    if pa.types.is_integer(kind) and name not in ("start", "end"):
+        kind = pa.string()
+    allowance.spend(largest)
+    pieces = []
+    for batch in file.iter_batches(min(allowance.limit // largest, 2**16), columns=[heading]):
+        pieces.append(batch[0].cast(kind))
+        allowance.spend(pieces[-1].nbytes)
+    return pa.chunked_array(pieces, kind).to_pandas()
+
+
 def _csv(stream: IO[bytes]) -> Columns:
-    rows = sheets.read_rows(stream, ["camera"])
+    rows = sheets.read_rows(stream, ["camera"], _READ)
     _, names = next(rows)
     position = {name: index for index, name in enumerate(names)}
     numbers = [position[name] for name in _required_feature_names(names)]
@@ -144,21 +175,22 @@ def _csv(stream: IO[bytes]) -> Columns:
         nonlocal comma
         for line, cells in rows:
             described.append((line, [cells[position[name]] for name in others]))
-            limits.check(len(described), limits.ROWS_PER_FILE, "rows", "Split the file.")
             values = [cells[index] for index in numbers]
             if len(numbers) == 1:
                 values = values[0].strip(" []()").replace(",", " ").replace(";", " ").split()
+            limits.check_shape(len(described), len(values))
             try:
                 vector = np.array(values, np.float64)
             except ValueError:
                 comma = comma or any("," in value for value in values)
                 vector = np.array([_number(value, line) for value in values])
-            if not (np.isfinite(vector).all() and vector.any()):
+            peak = np.abs(vector).max(initial=0)
+            if not 0 < peak < np.inf:
                 raise InputError(
                     f"The features on line {line} hold NaN, infinity or only zeros. "
                     "Remove the line or embed it again."
                 )
-            yield vector[None].astype(np.float32)
+            yield vector[None].astype(np.float32 if 1e-30 < peak < 1e30 else np.float64)
 
     columns: Columns = {"features": _stack(vectors())}
     sheet = sheets.to_frame(described, others)
@@ -197,25 +229,17 @@ def _number(text: str, line: int) -> float:
         ) from None
 
 
-def _stack(blocks: Iterator[NDArray[Any]]) -> NDArray[Any]:
+def _stack(blocks: Iterable[NDArray[Any]]) -> NDArray[Any]:
     found = list(blocks)
     if len({block.shape[1] for block in found}) > 1:
-        raise InputError("The rows of 'features' differ in length; they must all agree.")
+        raise InputError(UNEVEN)
     return np.concatenate(found) if found else np.empty((0, 2))
 
 
 def _mat(stream: IO[bytes]) -> Columns:
     """The export of layumi's Person_reID_baseline_pytorch."""
-    from scipy.io import loadmat, whosmat
-
     wanted = [f"{split}_{part}" for split in ("query", "gallery") for part in ("f", "cam", "label")]
-    shapes = {name: shape for name, shape, _ in whosmat(stream)}
-    for name in wanted:
-        if name not in shapes:
-            raise InputError(f"'{name}' is missing; a pytorch_result.mat has {', '.join(wanted)}.")
-        _check_shape(shapes[name] if name.endswith("_f") else (math.prod(shapes[name]),), 4)
-    stream.seek(0)
-    arrays = loadmat(stream, variable_names=wanted)
+    arrays = load_mat(stream, wanted)
     parts = []
     for split in ("query", "gallery"):
         cameras, labels = arrays[f"{split}_cam"].ravel(), arrays[f"{split}_label"].ravel()
@@ -225,7 +249,7 @@ def _mat(stream: IO[bytes]) -> Columns:
     rows = pd.concat(parts, ignore_index=True)
     # Market's distractors are labelled 0; where people are counted from 0, that one has queries.
     rows["distractor"] = (rows["label"] == 0) & ~(parts[0]["label"] == 0).any()
-    return {"features": _stack(iter([arrays["query_f"], arrays["gallery_f"]])), **rows}
+    return {"features": _stack([arrays["query_f"], arrays["gallery_f"]]), **rows}
 
 
 FORMATS: dict[str, tuple[str, Callable[[IO[bytes]], Columns]]] = {

@@ -1,7 +1,8 @@
 """Digests of files, remembered so that an unchanged file is read only once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import accumulate
 from typing import TypeVar
 
 import xxhash
@@ -69,14 +70,16 @@ class Contents:
 
     def save(self, inputs: Sequence[str]) -> None:
         """Keep the digests, and drop those of files that have left these inputs."""
-        cache = {url: entry for url, entry in self._saved.items() if not within(url, inputs)}
+        given = set(inputs)
+        cache = {url: entry for url, entry in self._saved.items() if not within(url, given)}
         cache |= {url: [self._files[url].stamp, found] for url, found in self._digests.items()}
         if cache != self._saved:
             self._nodes.write(_NODE, cache)
 
 
-def within(url: str, inputs: Sequence[str]) -> bool:
-    return f"{url}/".startswith(tuple(f"{folder}/" for folder in inputs))
+def within(url: str, inputs: Container[str]) -> bool:
+    """Whether it, or a folder above it, is one of the inputs."""
+    return any(place in inputs for place in accumulate(url.split("/"), "{}/{}".format))
 
 
 def batches(sized: Iterable[tuple[T, int]], most: int = 2**26) -> Iterator[list[T]]:

@@ -1,5 +1,6 @@
 """Settings for turning footage into tracklets."""
 
+import re
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
@@ -54,6 +55,12 @@ class DetectorSettings(Section):
     )
     confidence: float = Field(0.5, ge=0.1, le=1, description="The score that starts a track.")
     rate: float = Field(6, ge=1, le=1000, description="Frames examined per second of video.")
+
+    @property
+    def channel_order(self) -> str:
+        """OpenCV's model is known by its own name, or by its place in Hugging Face's cache."""
+        from_opencv = re.search(r"object_detection_yolox([^/]*|/blobs/\w+)$", self.model)
+        return self.colour or ("rgb" if from_opencv else "bgr")
 
 
 class FootageSettings(Section):

@@ -5,6 +5,7 @@ import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import reduce
+from os.path import expanduser
 from pathlib import Path
 from typing import Any
 
@@ -94,10 +95,7 @@ def _with_full_paths(given: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A store remembers its settings and workers use them, each from a folder of their own."""
     for section, name in _PATHS:
         value = given[section].get(name) if isinstance(given.get(section), dict) else None
-        if (
-            value not in (None, "lomo")
-            and (path := folder / Path(str(value)).expanduser()).exists()
-        ):
+        if value not in (None, "lomo") and (path := folder / expanduser(str(value))).exists():
             given[section][name] = str(path.resolve())
     return given
 

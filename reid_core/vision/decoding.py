@@ -46,14 +46,16 @@ class Frame:
 
 def decode(stream: IO[bytes], threads: int = 1) -> Iterator[Frame]:
     """Every frame. A few damaged packets, as recorders leave, are passed over."""
+    bound = {"max_pixels": str(_PIXELS)}
     with (
         parsing("a video"),
-        av.open(stream, "r", options=_OPTIONS, metadata_errors="ignore") as file,
+        av.open(stream, "r", options=_OPTIONS | bound, metadata_errors="ignore") as file,
     ):
         video = file.streams.best("video")
         if not isinstance(video, av.VideoStream):
             raise InputError("It holds no video. Remove it from the input.")
-        limits.check(video.width * video.height, _PIXELS, "pixels a frame", "Scale it down.")
+        _check_size(video)
+        video.codec_context.options = bound
         video.thread_count, video.thread_type = min(threads, 4), "AUTO"
         step = 1 / float(video.guessed_rate or video.average_rate or 25)
         scalers: dict[tuple[int, int], VideoReformatter] = {}
@@ -62,6 +64,7 @@ def decode(stream: IO[bytes], threads: int = 1) -> Iterator[Frame]:
             try:
                 frames = packet.decode()
             except av.InvalidDataError:
+                _check_size(video)  # Frames may grow past the size that was declared.
                 damaged += 1
                 continue
             for frame in frames:
@@ -85,3 +88,7 @@ def decode(stream: IO[bytes], threads: int = 1) -> Iterator[Frame]:
             raise EOFError(
                 f"{number} frames could be read, to {time + step:.0f} of {promised:.0f} s"
             )
+
+
+def _check_size(video: av.VideoStream) -> None:
+    limits.check(video.width * video.height, _PIXELS, "pixels a frame", "Scale it down.")

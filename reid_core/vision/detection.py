@@ -18,8 +18,7 @@ class Detector:
 
     def __init__(self, settings: DetectorSettings) -> None:
         self._model = models.load(settings.model, "detector")
-        from_opencv = "object_detection_yolox" in settings.model
-        self._bgr = (settings.colour or ("rgb" if from_opencv else "bgr")) == "bgr"
+        self._bgr = settings.channel_order == "bgr"
         self.size = height, width = self._model.size(settings.size)
         self._cells = np.array(
             [

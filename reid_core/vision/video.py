@@ -1,4 +1,4 @@
-"""A video turned into tracklets in one pass, holding only the tracks that are still open."""
+"""A video turned into tracklets in one pass. Of a finished track, only its tracklets are kept."""
 
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
@@ -69,7 +69,7 @@ def describe_video(
             steps = tracking.follow(frames, settings.detector, ignore, pool, 2 * threads)
         else:
             steps = tracking.replay(frames, tracks, ignore)
-        for group in _in_groups(_Sampler(embedder, pool).run(steps)):
+        for group in _in_groups(_Sampler(embedder, pool, settings.footage.thumbnails).run(steps)):
             for track in group:
                 yardstick.add(track.vectors())
             for track in group:
@@ -85,8 +85,8 @@ def describe_video(
 class _Sampler:
     """Embeds each track's best view in every short window, and hands on tracks as they end."""
 
-    def __init__(self, embedder: Embedder, pool: Executor) -> None:
-        self._embedder, self._pool = embedder, pool
+    def __init__(self, embedder: Embedder, pool: Executor, thumbnails: bool) -> None:
+        self._embedder, self._pool, self._thumbnails = embedder, pool, thumbnails
         self._waiting: list[tuple[_Sample, NDArray[np.uint8]]] = []
 
     def run(self, steps: Iterable[Step]) -> Iterator[_Track]:
@@ -125,7 +125,8 @@ class _Sampler:
             quality, sighting, frame, box = track.best
             left, top, right, bottom = np.floor(box + 0.5).astype(int)
             crop = self._embedder.resize(Image.fromarray(frame.pixels[top:bottom, left:right]))
-            track.samples.append(_Sample(sighting, quality, thumbnail(crop)))
+            jpeg = thumbnail(crop) if self._thumbnails else b""
+            track.samples.append(_Sample(sighting, quality, jpeg))
             self._waiting.append((track.samples[-1], crop))
             track.best = None
 

@@ -40,6 +40,12 @@ def test_crop_folders_plain_zipped_and_camera_by_camera(tmp_path, kit):
         kit.read(crops / "01")
 
 
+def test_a_zip_keeps_top_folders_that_tell_cameras_apart(tmp_path, kit):
+    save(tmp_path / "crops", "north/door/1/a.jpg", "south/door/1/a.jpg")
+    zipped = shutil.make_archive(tmp_path / "all", "zip", tmp_path / "crops")
+    assert rows(kit.read(zipped), "camera") == [("north/door",), ("south/door",)]
+
+
 def test_more_crops_leave_earlier_sources_alone_and_a_broken_one_is_named(tmp_path):
     settings = Settings(embedder={"model": "lomo"}, footage={"crops": 2})
     save(tmp_path, *(f"a/2/{n}.jpg" for n in range(8, 12)))
@@ -124,8 +130,11 @@ def test_mars_queries_stay_in_the_gallery(tmp_path, kit):
         kit.read(tmp_path)
     (tmp_path / "info").mkdir()
     table = [[1, 2, -1, 1], [3, 4, 0, 2], [5, 6, 2, 1], [7, 8, 2, 1]]
-    savemat(tmp_path / "info/tracks_test_info.mat", {"track_test_info": table})
     savemat(tmp_path / "info/query_IDX.mat", {"query_IDX": [4]})
+    savemat(tmp_path / "info/tracks_test_info.mat", {"track_test_info": [[1, 2, 3]]})
+    with pytest.raises(InputError, match="four columns"):
+        kit.read(tmp_path)
+    savemat(tmp_path / "info/tracks_test_info.mat", {"track_test_info": table})
     expected = [("gallery", name[5:]) for name in tracklets[1:]] + [("query", "0002C1T0002")]
     assert rows(kit.read(tmp_path), "split", "tracklet") == expected
     shutil.make_archive(tmp_path / "bbox_test", "zip", tmp_path, "bbox_test")

@@ -19,6 +19,7 @@ def test_strays_side_files_and_stores_are_ignored(tmp_path):
         "footage.csv": "path,camera,start\n",
         "truth.csv": "camera,track,label\n1,1,1\n",
         "tracks/a.csv": "1,1,10,10,20,40,1,-1,-1,-1\n",
+        "detections.csv": "camera,frame,track,x1,y1,x2,y2\n1,1,1,10,10,30,50\n",
         "identities.csv": "key,tracklet,camera,source,start,end,identity,confidence\n",
     }
     empty = ["Thumbs.db", ".DS_Store", "._a.mp4", "a.mp4.part", "b.tmp.mp4", "~$t.csv", "t.npz"]

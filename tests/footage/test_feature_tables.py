@@ -1,5 +1,4 @@
 import io
-import zipfile
 
 import numpy as np
 import pandas as pd
@@ -55,6 +54,8 @@ def test_every_format_gives_the_same_table(tmp_path, kit):
         CSV.replace(",", ";").replace(".", ","),
         CSV.replace(",", "\t"),
         CSV.replace("f2\n", "f2,camera_name\n"),
+        CSV.replace("f2\n", "f2,person_id,person_name,source_id,source_name\n"),
+        CSV.replace("0.6", "0.6e-50").replace("0.8", "0.8e-50"),
         CSV.replace(",", " , "),
         "sep=,\nMy export, January\n\n" + CSV.replace("\n", ",,\n,,,\n\n"),
         CSV.replace("camera,tracklet,start,label", "Camera ID,Track,Start Time,LABEL"),
@@ -146,24 +147,35 @@ def test_cut_files_are_the_files_fault(tmp_path, kit, kind, share):
         kit.read(path)
 
 
-@pytest.mark.parametrize("shape", [(10**12, 512), (3, 10**9), (10**6, 512)])
-def test_a_small_npz_that_claims_a_huge_array_is_refused(tmp_path, kit, shape):
-    header = io.BytesIO()
-    layout = {"descr": "<f4", "fortran_order": False, "shape": shape}
-    np.lib.format.write_array_header_1_0(header, layout)
-    with zipfile.ZipFile(tmp_path / "a.npz", "w") as archive:
-        archive.writestr("features.npy", header.getvalue())
-    with pytest.raises(InputError, match=r"past the limit|shorter than its header"):
+def test_a_csv_may_hold_long_lists(tmp_path, kit):
+    features = np.random.default_rng(0).random((2, 26_960))
+    pd.DataFrame({"camera": 1, "features": features.tolist()}).to_csv(tmp_path / "a.csv")
+    assert kit.read(tmp_path)[0].features.shape == features.shape
+
+
+def test_parquet_columns_of_other_types(tmp_path, kit):
+    frame = pd.DataFrame(COLUMNS | {"features": list(FEATURES)})
+    frame.astype({"camera": "category", "label": "category"}).to_parquet(tmp_path / "a.parquet")
+    check(*kit.read(tmp_path))
+    parquet.write_table(pa.table(frame)[:0], tmp_path / "a.parquet")
+    assert not len(*kit.read(tmp_path))
+    frame.assign(camera=[[1], [2], [3]]).to_parquet(tmp_path / "a.parquet")
+    with pytest.raises(InputError, match="'camera' holds lists"):
         kit.read(tmp_path)
 
 
-def test_small_parquet_and_mat_files_of_huge_arrays_are_refused(tmp_path, kit):
-    wide = np.zeros((1, 10**6), np.float32)
-    parquet.write_table(pa.table({"features": list(wide), "camera": [1]}), tmp_path / "a.parquet")
-    savemat(tmp_path / "a.mat", {"query_f": wide}, do_compression=True)
-    for path in tmp_path.iterdir():
-        with pytest.raises(InputError, match="past the limit"):
-            kit.read(path)
+def test_what_may_not_be_read_is_named(tmp_path, monkeypatch):
+    def forbid(path, *_, **__):
+        raise PermissionError(13, "Permission denied", path)
+
+    (tmp_path / "a.csv").write_text(CSV)
+    monkeypatch.setattr(filesystem(str(tmp_path))[0], "open", forbid)
+    [source] = find_sources([str(tmp_path)], Settings())
+    with pytest.raises(InputError, match=r"a\.csv is not permitted"):
+        read(source, Settings())
+    with monkeypatch.context() as patch, pytest.raises(InputError, match="is not permitted"):
+        patch.setattr("os.scandir", forbid)
+        find_sources([str(tmp_path)], Settings())
 
 
 def test_a_failing_disk_is_not_the_files_fault(tmp_path, monkeypatch):

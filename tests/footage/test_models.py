@@ -20,6 +20,7 @@ from reid_core.readers.reading import prepare, read
 from reid_core.readers.source import Source
 from reid_core.settings import Settings
 from reid_core.settings.footage import DetectorSettings, EmbedderSettings
+from reid_core.settings.loading import overrides
 from reid_core.vision import lomo, models
 from reid_core.vision.detection import Detector
 from reid_core.vision.embedding import Embedder
@@ -78,6 +79,12 @@ def test_a_bad_model_is_the_users_error_but_no_files_fault(tmp_path, content):
         prepare(settings, [CROPS])
     with pytest.raises(models.ModelError):
         read(CROPS, settings)
+
+
+def test_a_model_in_nobodys_home_folder_is_no_file():
+    settings = Settings(**overrides(assignments=["embedder.model=~models/x.onnx"]))
+    with pytest.raises(InputError, match="is not a file"):
+        prepare(settings, [CROPS])
 
 
 def test_without_the_video_extra_lomo_still_works(monkeypatch):
@@ -151,7 +158,8 @@ def test_yolox_grids_are_decoded_and_colours_ordered(tmp_path, kit, name, red_ch
         make_node("Mul", ["raw", "seen"], ["output"]),
     ]
     constants = {"raw": raw, "channel": np.array(red_channel)}
-    path = kit.save_model(tmp_path / name, nodes, [1, 3, 64, 64], constants)
+    (folder := tmp_path / "object_detection_yolox").mkdir()
+    path = kit.save_model(folder / name, nodes, [1, 3, 64, 64], constants)
     detector = Detector(DetectorSettings(model=path))
     boxes, scores = detector(np.asarray(Image.new("RGB", (64, 48), "red")))
     np.testing.assert_allclose(boxes, [[20, 4, 36, 36]], atol=1e-4)

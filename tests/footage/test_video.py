@@ -3,6 +3,7 @@ import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
+import av
 import numpy as np
 import pytest
 from onnx.helper import make_node
@@ -188,6 +189,16 @@ def test_an_outage_is_no_fault_of_the_video(tmp_path, kit, name, good_reads):
 
     with pytest.raises(FetchError):
         list(decode(Failing(kit.film(tmp_path / name, walker).read_bytes())))
+
+
+def test_frames_that_grow_past_the_limit_are_refused(tmp_path, kit, monkeypatch):
+    small = kit.film(tmp_path / "small.h264", walker, frames=200).read_bytes()
+    with av.open(large := io.BytesIO(), "w", format="h264") as file:
+        stream = file.add_stream("libx264", 25, width=640, height=480)
+        file.mux([*stream.encode(av.VideoFrame(640, 480, "yuv420p")), *stream.encode()])
+    monkeypatch.setattr("reid_core.vision.decoding._PIXELS", 100_000)
+    with pytest.raises(InputError, match="307,200 pixels a frame is past the limit"):
+        list(decode(io.BytesIO(small + large.getvalue())))
 
 
 def test_a_playlist_opens_no_other_file(tmp_path, kit, blobs):

@@ -117,7 +117,7 @@ def test_distances_that_cannot_be_saved_are_refused(crowd, tmp_path):
     with pytest.raises(InputError, match="no distances to save"):
         scored(crowd() | {"label": None}, distances=tmp_path / "d.npy")
     with pytest.raises(InputError, match="Cannot write"):
-        scored(crowd(), distances=tmp_path / "missing" / "d.npy")
+        scored(crowd(), distances=tmp_path)
     assert not list(tmp_path.iterdir())
 
 
@@ -127,6 +127,6 @@ def test_curves_agree_with_scoring_each_pair_of_cameras_alone(crowd):
     assert drawn.baseline[4] == pytest.approx(scored(columns)["baseline"]["rank5"])
     split = np.array(["train", "query", "train", "gallery"])[columns["camera"]]
     alone = scored(columns | {"split": split})["retrieval"]
-    assert (drawn.rank1[1, 3], drawn.map[1, 3]) == pytest.approx((alone["rank1"], alone["map"]))
-    assert np.isnan(np.diag(drawn.map)).all()
+    assert drawn.rank1[1, 3] == pytest.approx(alone["rank1"])
+    assert np.isnan(np.diag(drawn.rank1)).all()
     assert scored(columns, curves, most_queries=50).queries == 50

@@ -156,10 +156,10 @@ def test_a_store_left_with_too_few_labels_says_why_it_has_no_model(site, tmp_pat
     assert "needs labels for two" in cli("forget", store, "--identity", person).out
     cli("report", store, "--output", tmp_path / "report.html")
     assert "No model could be learned" in (tmp_path / "report.html").read_text("utf-8")
-    for command, *options in (["search", "--tracklet", "t50"], ["evaluate"]):
+    for command, *options in (["search", "--tracklet", "t2"], ["evaluate"]):
         assert "needs labels for two" in cli(command, store, *options, code=2).err
     run(store, "--method", "adaptive", "--refit")
-    assert "Query" in cli("search", store, "--tracklet", "t50").out
+    assert "Query" in cli("search", store, "--tracklet", "t2").out
 
 
 def test_the_pca_of_wide_features_does_not_outlive_its_rows(tmp_path, monkeypatch):
