@@ -46,8 +46,12 @@ def claim(path, compression=zipfile.ZIP_STORED, **arrays):
             archive.writestr(f"{name}.npy", header.getvalue())
 
 
-def repeated(path, batch, times, **options):
-    with parquet.ParquetWriter(path, batch.schema, compression="zstd", **options) as writer:
+def constant(rows):
+    return {"features": np.ones((rows, 2), "i1"), "camera": np.ones(rows, "i1")}
+
+
+def repeated(path, batch, times):
+    with parquet.ParquetWriter(path, batch.schema, compression="zstd") as writer:
         for _ in range(times):
             writer.write_table(batch)
 
@@ -119,6 +123,11 @@ CASES = {
             path, pa.table(dict.fromkeys(["f0", "f1", "camera"], np.ones(10**6, "i1"))), 21
         ),
     ),
+    "untimed.npz": (
+        f"at once is past the limit of {limits.ROWS_PER_FIT:,}",
+        lambda path: np.savez(path, **constant(limits.ROWS_PER_FIT + 1)),
+    ),
+    "constant.npz": (BYTES, lambda path: np.savez_compressed(path, **constant(10**7))),
     "claim.npz": (BYTES, lambda path: claim(path, features=("<f4", (4 * 10**6, 512)))),
     "claim.mat": (BYTES, lambda path: mat_claim(path, 2 * 10**6)),
     "together.npz": (
@@ -144,7 +153,7 @@ CASES = {
 def test_input_past_a_limit_is_refused_under_a_memory_cap(tmp_path):
     for name, (_, write) in CASES.items():
         write(tmp_path / name)
-    assert max(path.stat().st_size for path in tmp_path.iterdir()) < 2 * 2**20
+    assert max(path.stat().st_size for path in tmp_path.iterdir()) < 10**7
     done = subprocess.run(
         [sys.executable, "-c", CAPPED, tmp_path],
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"},

@@ -18,6 +18,11 @@ class Allowance:
         stream.seek(0)
         self.limit, self._spent = min(most, limits.BYTES_PER_FILE), 0
 
+    def admit(self, rows: int, dimensions: int) -> None:
+        """Check the shape of some features, and spend what it takes to describe their rows."""
+        limits.check_shape(rows, dimensions)
+        self.spend(rows * limits.BYTES_PER_ROW)
+
     def spend(self, size: int) -> None:
         self._spent += abs(size)
         remedy = "If the file is not damaged, split it or save it without compression."
@@ -47,8 +52,8 @@ def load_mat(stream: IO[bytes], names: Sequence[str]) -> dict[str, Any]:
                 f"'{name}' is a {kind} array, whose size cannot be held to a limit. "
                 "Save it as a plain matrix."
             )
-        width = math.prod(shape[1:]) if name.endswith("_f") else 1
-        limits.check_shape(math.prod(shape) // max(width, 1), width)
+        if name.endswith("_f"):
+            allowance.admit(shape[0], math.prod(shape[1:]))
         allowance.spend(math.prod(shape) * (8 if kind.endswith(("double", "64")) else 4))
     stream.seek(0)
     arrays: dict[str, Any] = loadmat(stream, variable_names=names)

@@ -31,7 +31,12 @@ def read(source: Source, settings: Settings) -> Tracklets:
     kind, reader = FORMATS[suffix(source.url)]
     limits.check(source.files[0].size, limits.BYTES_PER_FILE, "bytes", "Split the file.")
     with open_file(source.url) as stream, parsing(kind):
-        return Tracklets.from_columns(reader(stream), timezone=settings.timezone)
+        table = Tracklets.from_columns(reader(stream), timezone=settings.timezone)
+    # No horizon can part these, so they are refused before they are stored.
+    untimed = int((table.rows["start"].isna() & (table.rows["split"] == "train")).sum())
+    remedy = "Give them times, or split the site between stores."
+    limits.check(untimed, limits.ROWS_PER_FIT, "tracklets to match at once", remedy)
+    return table
 
 
 def is_other_csv(file: File) -> bool:
@@ -83,7 +88,7 @@ def _npz(stream: IO[bytes]) -> Columns:
         headers = {name: _npy_header(archive, member) for name, member in members.items()}
         if "features" in headers:
             count, *rest = headers["features"][0] or (0,)
-            limits.check_shape(count, math.prod(rest))
+            allowance.admit(count, math.prod(rest))
             for name in sorted(headers.keys() - {"features"}):
                 check_column(name, headers[name][0], count)
         allowance.spend(sum(abs(math.prod(shape)) * size for shape, size in headers.values()))
@@ -126,7 +131,7 @@ def _parquet(stream: IO[bytes]) -> Columns:
         kinds = [getattr(kinds[0], "value_type", pa.null())]
     if not all(pa.types.is_floating(kind) or pa.types.is_integer(kind) for kind in kinds):
         raise InputError("'features' must be a column of lists of numbers, or columns of numbers.")
-    limits.check_shape(count, sum(chunk.num_values for chunk in numbers) // max(count, 1))
+    allowance.admit(count, sum(chunk.num_values for chunk in numbers) // max(count, 1))
     allowance.spend(sum(max(4 * c.num_values, c.total_uncompressed_size) for c in numbers))
 
     def block(batch: Any) -> NDArray[Any]:

@@ -78,7 +78,11 @@ class Contents:
 
 
 def within(url: str, inputs: Container[str]) -> bool:
-    """Whether it, or a folder above it, is one of the inputs."""
+    """Whether it, or a folder above it, is one of the inputs.
+
+    >>> within("s3://b/in/a.mp4", {"s3://b/in"}), within("/inbox/a.mp4", {"/in"})
+    (True, False)
+    """
     return any(place in inputs for place in accumulate(url.split("/"), "{}/{}".format))
 
 

@@ -151,6 +151,22 @@ def test_a_bad_track_line_is_named(line):
         read_tracks(f"1,7,1,2,3,4\n\n{line}\n".encode())
 
 
+def test_a_detector_renamed_to_another_colour_order_changes_the_context(tmp_path):
+    (tmp_path / "a.mp4").touch()
+    contexts = []
+    for name in ("a.onnx", "b.onnx", "object_detection_yolox.onnx"):
+        (tmp_path / name).write_bytes(b"the same weights")
+        settings = Settings(detector={"model": str(tmp_path / name)})
+        contexts.append(find_sources([str(tmp_path)], settings)[0].context)
+    assert contexts[0] == contexts[1] != contexts[2]
+
+
+def test_no_thumbnail_is_made_unless_it_is_kept(tmp_path, kit, blobs, monkeypatch):
+    monkeypatch.delattr("reid_core.vision.video.thumbnail")
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", walker, 20), footage={"thumbnails": False})
+    assert (len(table), table.thumbnails) == (1, None)
+
+
 def test_threads_change_nothing(tmp_path, kit, blobs):
     settings = Settings(embedder={"model": "lomo"})
     [source] = find_sources([str(kit.film(tmp_path / "a.mp4", swap, frames=100))], settings)
