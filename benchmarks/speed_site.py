@@ -184,13 +184,12 @@ def _in_process(inputs):
     """A run on threads, and how much of it is not spread over several tasks."""
     from reid_core.methods.adaptive import Adaptive
 
-    spent, threads, barrier = Counter(), Threads(), Adaptive.barrier
+    spent, barrier = Counter(), Adaptive.barrier
 
-    def execute(stage, calls):
+    def watch(stage, results, total):
         began = time.perf_counter()
-        results = threads(stage, calls)
-        spent["parallel"] += (time.perf_counter() - began) * (len(calls) > 1)
-        return results
+        yield from results
+        spent["parallel"] += (time.perf_counter() - began) * (total > 1)
 
     def timed_barrier(*arguments):
         began = time.perf_counter() - spent["parallel"]
@@ -198,11 +197,11 @@ def _in_process(inputs):
         spent["barrier"] += time.perf_counter() - spent["parallel"] - began
         return found
 
-    update(Request(str(_folder() / "warm"), [str(_days(300, 6, 1)[0])]), threads)
+    update(Request(str(_folder() / "warm"), [str(_days(300, 6, 1)[0])]), Threads())
     Adaptive.barrier, store = timed_barrier, _folder() / "store"
     with timed():
         began = time.perf_counter()
-        update(Request(str(store), [*map(str, inputs)]), execute)
+        update(Request(str(store), [*map(str, inputs)]), Threads(watch=watch))
         serial = time.perf_counter() - began - spent["parallel"]
     return {"serial_seconds": serial, "barrier_seconds": spent["barrier"]} | _scores(store)
 

@@ -1,5 +1,6 @@
 """The loop that every method runs on."""
 
+from functools import partial
 from itertools import count
 
 from reid_core.methods.base import Fit, Method
@@ -7,12 +8,13 @@ from reid_core.methods.base import Fit, Method
 
 def fit(method: Method) -> tuple[Fit, list[dict[str, float]]]:
     """Run a method to its end. Returns its result and each round's figures."""
-    rounds = []
-    method.cluster()
+    run, rounds = method.runner.execute.as_one, []
+    run("cluster", method.cluster)
     for number in count(1):
-        found = method.barrier(method.match())
+        matches = run("match", method.match)
+        found = run("barrier", partial(method.barrier, matches))
         rounds.append({"round": number, **found.figures})
         if found.settled:
             break
-        method.update()
-    return method.result(), rounds
+        run("update", method.update)
+    return run("result", method.result), rounds

@@ -2,12 +2,13 @@
 
 import os
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from importlib.metadata import version
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -20,9 +21,16 @@ Watch: TypeAlias = Callable[[str, Iterator[Any], int], Iterator[Any]]
 _RELEASE = version("reidnet")
 
 
-class Executor(Protocol):
+class Executor(ABC):
+    """Where steps run: on `Threads`, or on the flow's Dask cluster."""
+
+    @abstractmethod
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
         """Run named calls side by side and return their results in order, or raise."""
+
+    def as_one(self, name: str, work: Callable[[], T]) -> T:
+        """Do some work, which may run several stages, as one item in the run's record."""
+        return work()
 
 
 def unwatched(stage: str, results: Iterator[T], total: int) -> Iterator[T]:
@@ -30,7 +38,7 @@ def unwatched(stage: str, results: Iterator[T], total: int) -> Iterator[T]:
 
 
 @dataclass(frozen=True)
-class Threads:
+class Threads(Executor):
     """The executor of the Python API and ``--in-process``. ``watch`` may show progress."""
 
     workers: int | None = None

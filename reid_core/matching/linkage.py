@@ -30,16 +30,19 @@ def link(
     """
     graph = chances.indptr.astype(np.int64), chances.indices.astype(np.int32), chances.data.copy()
     bars = np.array([_IN_BULK * bar, (1 - _IN_BULK) * bar])
+    # Only rows that some chain of likely pairs connects can join, and a small queue is fast.
+    part = sparse.csgraph.connected_components(chances > bars[0], directed=False)[1]
+    parts = np.argsort(part, kind="stable"), np.append(0, np.bincount(part).cumsum())
     identity: Array = _link(
-        *graph, bars, seen, apart, np.array(moment), float(horizon), settled.copy()
+        *graph, *parts, bars, seen, apart, np.array(moment), float(horizon), settled.copy()
     )
     return identity
 
 
 @njit(cache=True, nogil=True)
 def _link(
-    indptr: Array, others: Array, weights: Array, bars: Array, seen: Sightings, apart: Array,
-    moment: Array, horizon: float, group: Array,
+    indptr: Array, others: Array, weights: Array, order: Array, bounds: Array, bars: Array,
+    seen: Sightings, apart: Array, moment: Array, horizon: float, group: Array,
 ) -> Array:  # fmt: skip
     count = len(group)
     size, members = np.ones(count), np.ones(count, np.int64)
@@ -53,8 +56,12 @@ def _link(
             first[root], last[root] = min(first[root], first[row]), max(last[root], last[row])
     used = indptr[1:].copy()
     total, touched = np.zeros(count, np.float32), np.empty(count + 1, np.int32)
-    queue = [(-2.0, row) for row in range(count) if indptr[row + 1] > indptr[row]]
-    while queue:
+    queue, part = [(-2.0, 0) for _ in range(0)], 0
+    while queue or part < len(bounds) - 1:
+        if not queue:
+            for row in order[bounds[part] : bounds[part + 1]]:
+                queue.append((-2.0, row))
+            part += 1
         hoped, one = heapq.heappop(queue)
         if group[one] != one:
             continue

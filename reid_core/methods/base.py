@@ -21,10 +21,9 @@ class Site:
     Attributes
     ----------
     cameras : the names, sorted. Each has at least one row.
-    views : per camera, the stored ``features``, ``start``, ``end`` and ``clock`` of its rows, as
-        in `Observations`.
+    views : per camera, the stored ``features`` of its rows.
     offsets : camera ``c`` has the rows ``offsets[c]:offsets[c + 1]`` of the arrays below.
-    camera, start, end, clock : for all rows.
+    camera, start, end, clock : for all rows, as in `Observations`.
     moment : where each row lies in the site's history, in seconds; rows without times have one too.
     known : each row's identity before this fit, numbered from 0, or -1 for a new row.
     labels : true identities from 0, or -1. None unless the method `reads_labels`.

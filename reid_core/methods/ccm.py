@@ -64,11 +64,11 @@ class ConsistentMatching(Method):
 
     def cluster(self) -> None:
         site = self.site
-        spans = map(slice, site.offsets, site.offsets[1:])
-        jobs = {
-            name: (view, None if site.labels is None else site.labels[rows], self.options)
-            for name, view, rows in zip(site.cameras, site.views, spans, strict=True)
-        }
+        spans, jobs = map(slice, site.offsets, site.offsets[1:]), {}
+        for name, view, rows in zip(site.cameras, site.views, spans, strict=True):
+            times = site.start[rows], site.end[rows], site.clock[rows]
+            labels = None if site.labels is None else site.labels[rows]
+            jobs[name] = view, times, labels, self.options
         self.cameras = self.runner.map("cluster", ccm_steps.cluster_camera, jobs)
         sizes = np.array([camera["cluster"][-1] + 1 for camera in self.cameras])
         self._check_clusters(sizes)

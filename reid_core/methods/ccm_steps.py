@@ -19,7 +19,9 @@ EVERY_PAIR = (-1, -1)
 _SAMPLE = 256
 
 
-def cluster_camera(view: Arrays, labels: Array | None, settings: CcmSettings) -> Arrays:
+def cluster_camera(
+    view: Arrays, times: tuple[Array, Array, Array], labels: Array | None, settings: CcmSettings
+) -> Arrays:
     """Each row's ``cluster``; the ``order`` that sorts them; the sorted and ``pooled`` features."""
     features = view["features"]
     if labels is not None:
@@ -32,7 +34,6 @@ def cluster_camera(view: Arrays, labels: Array | None, settings: CcmSettings) ->
         cluster = camera_clusters.density_clusters(
             features, hierarchical=settings.clusters == "hdbscan", radius=settings.dbscan_radius
         )
-    times = view["start"], view["end"], view["clock"]
     seen = Observations(features, ("",), np.zeros(len(features)), *times)
     cluster = separate(camera_clusters.with_loners(cluster), seen)
     members = camera_clusters.members_of(cluster)

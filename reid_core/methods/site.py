@@ -1,7 +1,5 @@
 """Laying tracklets out by camera, as a method is given them."""
 
-from collections.abc import Callable
-
 import numpy as np
 import pandas as pd
 import xxhash
@@ -36,24 +34,11 @@ def observe(features: Array, rows: pd.DataFrame) -> Observations:
 
 
 def lay_out(
-    rows: pd.DataFrame,
-    make_views: Callable[[dict[str, tuple[slice, dict[str, Array]]]], list[Ref]],
-    *,
-    dimensions: int,
-    labelled: bool,
-    model: Model,
+    rows: pd.DataFrame, views: list[Ref], *, dimensions: int, labelled: bool, model: Model
 ) -> Site:
-    """The site of rows in content order. ``make_views`` adds features to each camera's times."""
+    """The site of rows in content order, with each camera's features in ``views``."""
     seen = observe(np.empty((len(rows), 0)), rows)
     offsets = np.searchsorted(seen.camera, np.arange(len(seen.cameras) + 1))
-    times = {"start": seen.start, "end": seen.end, "clock": seen.clock}
-    spans = map(slice, offsets[:-1].tolist(), offsets[1:].tolist())
-    views = make_views(
-        {
-            name: (span, {column: values[span] for column, values in times.items()})
-            for name, span in zip(seen.cameras, spans, strict=True)
-        }
-    )
     known = pd.factorize(rows["identity"].where(rows["identity"] >= 0))[0]
     labels = None
     if labelled:
@@ -66,19 +51,15 @@ def lay_out(
 
 
 def site_of(table: Tracklets, runner: Runner, *, labelled: bool = False) -> tuple[Site, Array]:
-    """A table as one site, and the table row that each of the site's rows came from."""
+    """A table as one site, to try a method on, and the table row behind each of the site's rows."""
     rows = in_content_order(
         table.rows.reset_index(drop=True).assign(
             digest=digests(table.features), identity=-1, moment=0.0
         )
     )
-    order = rows.index.to_numpy()
-
-    def make_views(cameras: dict[str, tuple[slice, dict[str, Array]]]) -> list[Ref]:
-        return [
-            runner.put("view", {"features": table.features[order[span]], **times})
-            for span, times in cameras.values()
-        ]
-
-    dimensions = table.features.shape[1]
-    return lay_out(rows, make_views, dimensions=dimensions, labelled=labelled, model={}), order
+    views = [
+        runner.put("view", {"features": table.features[own.index]})
+        for _, own in rows.groupby("camera")
+    ]
+    site = lay_out(rows, views, dimensions=table.features.shape[1], labelled=labelled, model={})
+    return site, rows.index.to_numpy()

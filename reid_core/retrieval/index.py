@@ -116,27 +116,30 @@ def _offer_all(
     scores: Array, first: int, asking: Array, spans: Array, heaps: Array, found: Array
 ) -> None:
     for place, q in enumerate(asking):
-        floor, above = heaps[q, 0], False
-        for column in range(scores.shape[1]):
-            above |= scores[place, column] > floor
-        if above:
-            _offer(scores[place], first, spans[q], heaps[q], found[q])
+        for left in range(0, scores.shape[1], ROWS):
+            some, floor, above = scores[place, left : left + ROWS], heaps[q, 0], False
+            for column in range(len(some)):
+                above |= some[column] > floor
+            if above:
+                _offer(some, first + left, spans[q], heaps[q], found[q])
 
 
-@njit(cache=True, nogil=True)
+@njit(inline="always")
 def _offer(scores: Array, first: int, span: Array, heap: Array, rows: Array) -> None:
-    """Enter the scores of the rows from ``first`` in a heap whose top is the least kept."""
+    """Enter the scores of the rows from ``first``."""
     for row in range(max(first, span[0]), min(first + len(scores), span[1])):
-        score = scores[row - first]
-        if score <= heap[0]:
-            continue
-        place = 0
-        while 2 * place + 1 < len(heap):
-            child = 2 * place + 1
-            if child + 1 < len(heap):
-                child += int(heap[child + 1] < heap[child])
-            if heap[child] >= score:
-                break
-            heap[place], rows[place] = heap[child], rows[child]
-            place = child
-        heap[place], rows[place] = score, row
+        if scores[row - first] > heap[0]:
+            replace_least(heap, rows, scores[row - first], row)
+
+
+@njit(inline="always")
+def replace_least(heap: Array, rows: Array, score: float, row: int) -> None:
+    """Put a row's score in a heap, in place of its top, which is the least."""
+    place, child = 0, 1
+    while child < len(heap):
+        child += int(child + 1 < len(heap) and heap[child + 1] < heap[child])
+        if heap[child] >= score:
+            break
+        heap[place], rows[place] = heap[child], rows[child]
+        place, child = child, 2 * child + 1
+    heap[place], rows[place] = score, row

@@ -7,9 +7,11 @@ import numpy as np
 from numba import njit
 
 from reid_core.observations import Array
+from reid_core.retrieval.index import Index, replace_least
 from reid_core.similarity.transit import CELLS, Routes, Sightings, cell, gap
 
 _HEIGHT, _WIDTH = 512, 1024
+_SPARE = 15  # how far the index's rounding may move a row in the ranking
 
 
 class Points(NamedTuple):
@@ -61,6 +63,14 @@ def nearest(
     return index, scores
 
 
+def most_alike(asked: Array, among: Array, count: int) -> Array:
+    """The ``count`` rows of ``among`` with the highest cosines to each row asked."""
+    near = np.sort(Index(among).nearest(asked, min(count + _SPARE, len(among))), axis=1)
+    rows = np.arange(len(asked), dtype=np.int32).repeat(near.shape[1])
+    exact = cosines(asked, rows, among, near.astype(np.int32).ravel()).reshape(near.shape)
+    return np.take_along_axis(near, np.argsort(-exact, axis=1, kind="stable")[:, :count], 1)
+
+
 def runs(values: Array, longest: int) -> list[slice]:
     """Slices of equal values, each of at most ``longest``."""
     edges = [0, *(np.flatnonzero(np.diff(values)) + 1).tolist(), len(values)]
@@ -106,7 +116,7 @@ def _offer(
 ) -> None:  # fmt: skip
     """Push a tile's scores onto each row's min-heap, finding evidence only where it may count."""
     (table, knots, values), (camera, start, end), (to, arrives, leaves) = routes, one, other
-    width, count = tile.shape[1], scores.shape[1]
+    width = tile.shape[1]
     hopes, hopeful = np.empty(width, np.float32), np.empty(width + 1, np.uint32)
     flags = np.zeros(_WIDTH, np.bool_)
     eights = flags.view(np.uint64)
@@ -128,11 +138,4 @@ def _offer(
                 seconds = gap(camera[i], start[i], end[i], to[j], arrives[j], leaves[j])
                 score += values[route, cell(knots, route, seconds)] - ceiling[j]
             if score > scores[i, 0]:
-                place, child = 0, 1
-                while child < count:
-                    child += child + 1 < count and scores[i, child + 1] < scores[i, child]
-                    if scores[i, child] >= score:
-                        break
-                    scores[i, place], index[i, place] = scores[i, child], index[i, child]
-                    place, child = child, 2 * child + 1
-                scores[i, place], index[i, place] = score, first + j
+                replace_least(scores[i], index[i], score, first + j)

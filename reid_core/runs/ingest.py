@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from io import BytesIO
 from itertools import count
 from typing import Any
 
@@ -23,7 +24,7 @@ from reid_core.settings import Settings
 from reid_core.store import parts
 from reid_core.store.manifest import DAY, Manifest, SetAside
 from reid_core.store.shelf import Ref, Shelf
-from reid_core.store.tables import TRACKLETS, to_arrays, to_frame
+from reid_core.store.tables import TRACKLETS, to_frame
 from reid_core.tracklets import COLUMNS, Tracklets
 
 _READ = {name: TRACKLETS[name] for name in (*COLUMNS, "dated", "position", "digest", "part")}
@@ -62,7 +63,7 @@ def ingest(survey: Survey, manifest: Manifest, runner: Runner) -> Batch:
             else:
                 number[index] = len(accepted)
                 accepted.append(arrival)
-        rows = to_frame([found], _READ)
+        rows = pd.read_feather(BytesIO(found["rows"].data))
         frames.append(rows.assign(arrival=number[rows["arrival"]]))
     rows = pd.concat(frames, ignore_index=True)
     sizes = (rows.groupby("part")["offset"].max() + 1).to_dict()
@@ -143,7 +144,10 @@ def _read_group(
     tables = {index: table for index, table in tables.items() if len(table) and not faults[index]}
     widths = [tables[i].features.shape[1] if i in tables else 0 for i in range(len(sources))]
     rows = _write_parts(shelf, tables) if tables else to_frame([], _READ)
-    shelf.put(key, {**to_arrays(rows, _READ), "fault": np.array(faults), "width": np.array(widths)})
+    # As Arrow's bytes, since text in Zarr arrays costs a Python object a cell.
+    rows[[*_READ]].astype(_READ).to_feather(packed := BytesIO(), compression="uncompressed")
+    outcome = {"fault": np.array(faults), "width": np.array(widths)}
+    shelf.put(key, {"rows": np.frombuffer(packed.getbuffer(), np.uint8), **outcome})
 
 
 def _write_parts(shelf: Shelf, tables: dict[int, Tracklets]) -> pd.DataFrame:

@@ -10,7 +10,7 @@ import pandas as pd
 from reid_core import limits, pipeline
 from reid_core.methods import method_named
 from reid_core.methods.site import in_content_order, lay_out
-from reid_core.observations import Array, Arrays
+from reid_core.observations import Arrays
 from reid_core.runs.ledger import Ledger
 from reid_core.runs.survey import fit_settings
 from reid_core.settings import Settings
@@ -104,17 +104,13 @@ class Matcher:
     def _run(self, rows: pd.DataFrame, model: dict[str, Ref], labelled: bool) -> Arrays:
         shelf, width = self.runner.shelf, self.manifest.dimensions or 0
         projection, model = self._projection(rows, model)
-
-        def make_views(cameras: dict[str, tuple[slice, dict[str, Array]]]) -> list[Ref]:
-            located = rows[["part", "offset"]]
-            jobs = {
-                name: (parts.locate(shelf, located.iloc[span]), times, width, projection)
-                for name, (span, times) in cameras.items()
-            }
-            return self.runner.map("gather", view, jobs)
-
+        jobs = {
+            str(camera): (parts.locate(shelf, own), width, projection)
+            for camera, own in rows[["part", "offset"]].groupby(rows["camera"])
+        }
+        views = self.runner.map("gather", view, jobs)
         dimensions = width if projection is None else pca.REDUCED
-        site = lay_out(rows, make_views, dimensions=dimensions, labelled=labelled, model=model)
+        site = lay_out(rows, views, dimensions=dimensions, labelled=labelled, model=model)
         fit, rounds = pipeline.fit(self.method(site, self.settings, self.runner))
         learned = {**fit.model, **({} if projection is None else {"projection": projection})}
         keys = {name: ref.key for name, ref in learned.items()}
@@ -142,8 +138,8 @@ def horizon_of(settings: Settings) -> float:
     return settings.horizon_hours * 3600 if method_named(settings.method).windowed else np.inf
 
 
-def view(pieces: parts.Pieces, times: Arrays, width: int, projection: Arrays | None) -> Arrays:
-    return {"features": parts.gather_features(pieces, width, projection), **times}
+def view(pieces: parts.Pieces, width: int, projection: Arrays | None) -> Arrays:
+    return {"features": parts.gather_features(pieces, width, projection)}
 
 
 def projection(pieces: parts.Pieces, width: int) -> Arrays:

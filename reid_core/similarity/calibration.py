@@ -13,6 +13,7 @@ from reid_core.observations import Array
 
 _LOWEST, _FINE, _LEVELS = -2.0, 1 / 512, 2048
 _EVIDENCE = np.arange(-6, 22) / 2
+HISTOGRAM = 3, _LEVELS, len(_EVIDENCE)
 _BINS = 60
 _SLOPES = np.geomspace(1, 12, 24)  # per standard deviation of all scores
 _MISFIT = 0.02  # a bin's count is trusted to 14% at best, as no tail is exactly quadratic
@@ -49,7 +50,7 @@ def histogram(score: Array, transit: Array, route: Array, weight: Array) -> Arra
     timed, untimed = level * len(_EVIDENCE) + steps.astype(np.int32) - int(2 * _EVIDENCE[0])
     layers = (timed, weight), (timed, weight**2), (untimed, weight)
     sums = [np.bincount(cell, weights, _LEVELS * len(_EVIDENCE)) for cell, weights in layers]
-    return np.array(sums, np.float32).reshape(3, _LEVELS, -1)
+    return np.array(sums, np.float32).reshape(HISTOGRAM)
 
 
 def calibrate(pairs: Array, rows: int, earlier: Calibration | None = None) -> Calibration:

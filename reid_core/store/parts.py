@@ -38,6 +38,7 @@ def gather_features(pieces: Pieces, dimensions: int, projection: Arrays | None =
     """The rows' features, of the given stored width, and reduced if there is a projection."""
     width = dimensions if projection is None else REDUCED
     features = np.empty((_count(pieces), width), np.float32)
+    projection = None if projection is None else dict(projection)  # Read it once.
     for part, offsets, places in pieces:
         block = part["features"][offsets]
         features[places] = block if projection is None else project(block, projection)

@@ -4,7 +4,7 @@ import asyncio
 import json
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -21,7 +21,8 @@ from reid_core.observations import Array, Arrays
 from reid_core.store.nodes import group_metadata
 
 _CHUNK_BYTES = 2**24
-_CACHE_BYTES = 2**29
+# Off S3, reading again is cheaper than touching fresh memory, which every worker would have to.
+_CACHE_BYTES, _S3_CACHE_BYTES = 2**25, 2**29
 
 
 class Shelf:
@@ -35,8 +36,11 @@ class Shelf:
         self.url = url
         self._zarr = _NothingMissing(_zarr_store(url))
         self._cache: OrderedDict[tuple[str, str], Array] = OrderedDict()
+        self._room = _CACHE_BYTES if url is None or is_local(url) else _S3_CACHE_BYTES
         self._cached_bytes = 0
         self._lock = threading.Lock()
+        self._joined: dict[tuple[str, ...], Array] = {}
+        self._joining = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _shared_shelf, (self.url,)
@@ -67,6 +71,14 @@ class Shelf:
             raise OSError(f"{place} is damaged. Restore a backup.") from error
         self._remember(key, name, array)
         return array
+
+    def join(self, keys: Sequence[str], name: str) -> Array:
+        """Several groups' arrays end to end, which a stage's steps share and must not change."""
+        with self._joining:
+            if (name, *keys) not in self._joined:
+                self._joined.clear()
+                self._joined[name, *keys] = np.concatenate([self.read(key, name) for key in keys])
+            return self._joined[name, *keys]
 
     # Zarr's create_array would write the group first, and clear what a twin task has written.
     async def _write_group(self, key: str, arrays: Arrays) -> None:
@@ -99,10 +111,10 @@ class Shelf:
 
     def _remember(self, key: str, name: str, array: Array) -> None:
         with self._lock:
-            if (key, name) not in self._cache:
+            if (key, name) not in self._cache and array.nbytes <= self._room:
                 self._cache[key, name] = array
                 self._cached_bytes += array.nbytes
-            while self._cached_bytes > _CACHE_BYTES:
+            while self._cached_bytes > self._room:
                 self._cached_bytes -= self._cache.popitem(last=False)[1].nbytes
 
 
@@ -130,6 +142,11 @@ class Ref(Mapping[str, Array]):
 
     def __repr__(self) -> str:
         return f"Ref({self.key})"
+
+
+def whole(parts: Sequence[Ref], name: str) -> Array:
+    """`Shelf.join`, for groups of one shelf."""
+    return parts[0].shelf.join([part.key for part in parts], name)
 
 
 @lru_cache(maxsize=1)

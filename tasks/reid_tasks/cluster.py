@@ -14,6 +14,7 @@ _TUNING = {
     # Eager trimming makes glibc map every temporary array afresh, which halves NumPy's speed.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.worker.profile.enabled": False,
+    "distributed.admin.tick.interval": "500ms",  # Each process would wake 50 times a second.
 }
 
 

@@ -5,18 +5,19 @@ A Prefect task costs some fifty times what a Dask task does, so a pair of camera
 
 import uuid
 from collections.abc import Callable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 from distributed import as_completed
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+from prefect.context import TaskRunContext
 from prefect.utilities.annotations import quote
 from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core.errors import InputError
 from reid_core.files import absolute, exists
-from reid_core.runner import Watch
+from reid_core.runner import Executor, Watch
 from reid_core.runs.request import Request
 from reid_tasks.worker import attempt, call, lock_holder
 
@@ -25,14 +26,11 @@ _WORKER_WAIT = 120
 
 
 @task(name="stage", task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
-def _stage(name: str, finished: Any) -> None:
-    """Wait for a stage's futures, and fail with the first that does."""
-    for future in finished:
-        if future.status != "finished":
-            future.result()
+def _stage(name: str, work: Any) -> None:
+    work()
 
 
-class DaskStages:
+class DaskStages(Executor):
     """The executor of a flow. ``connected`` is told the dashboard's address."""
 
     def __init__(
@@ -48,13 +46,23 @@ class DaskStages:
         self.connected = connected
 
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
+        return self.as_one(stage, partial(self._fan_out, stage, calls))
+
+    def as_one(self, name: str, work: Callable[[], T]) -> T:
+        if TaskRunContext.get():
+            return work()
+        done: list[T] = []  # Prefect would keep what a task returns until the flow ends.
+        _stage(name, quote(lambda: done.append(work())))
+        return done.pop()
+
+    def _fan_out(self, stage: str, calls: Mapping[str, Callable[[], T]]) -> list[T]:
         client, run = self.client, uuid.uuid4().hex[:8]
         # The dashboard groups tasks by the first item of their keys.
         futures = client.map(call, list(calls.values()), key=[(stage, n, run) for n in calls])
-        finished = self.watch(stage, as_completed(futures, loop=client.loop), len(futures))
         try:
-            # The workers are already busy while Prefect opens the task.
-            _stage(stage, quote(finished))
+            for future in self.watch(stage, as_completed(futures, loop=client.loop), len(futures)):
+                if future.status != "finished":
+                    future.result()
             return list(client.gather(futures))
         except BaseException:
             client.cancel(futures)

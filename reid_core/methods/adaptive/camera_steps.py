@@ -11,6 +11,7 @@ from reid_core.similarity import cameras
 from reid_core.similarity.cameras import covariance, spread_over, unit, whitening
 from reid_core.similarity.topology import Survey
 from reid_core.similarity.transit import CELLS, KNOTS
+from reid_core.store.shelf import Ref, whole
 
 _SAMPLE = 4096
 _BORROWED_ROWS = 30
@@ -51,28 +52,28 @@ def normalise(views: dict[int, Arrays], site: Arrays, count: int, wanted: bool) 
     return _columns(("centred", "vectors", "means", "maps"), parts)
 
 
-def variation(normalised: list[Arrays], rows: Arrays, found: Arrays) -> Arrays:
-    """The covariance of one person's rows from camera to camera, over the whole site."""
-    centred, camera = stored.joined(normalised, "centred"), rows["camera"]
+def variation(normalised: list[Ref], span: slice, rows: Arrays, found: Arrays) -> Arrays:
+    """How one person's rows differ from camera to camera, summed over a sample of ``span``."""
+    centred, camera = whole(normalised, "centred"), rows["camera"]
     sample = spread_over(len(camera), 4 * _SAMPLE)
-    residuals = []
-    for span in runs(camera[sample], len(sample)):
-        matched, elsewhere = cameras.seen_elsewhere(
-            centred, camera, found["identity"], sample[span]
-        )
-        residuals.append(centred[matched] - elsewhere)
-    return {"covariance": covariance(np.vstack(residuals))}
+    sample = sample[(span.start <= sample) & (sample < span.stop)]
+    differences = [centred[:0]]
+    for own in runs(camera[sample], len(camera)):
+        matched, elsewhere = cameras.seen_elsewhere(centred, camera, found["identity"], sample[own])
+        differences.append(centred[matched] - elsewhere)
+    residuals = np.vstack(differences)
+    return {"scatter": residuals.T @ residuals, "rows": np.array([len(residuals)])}
 
 
 def align(
-    normalised: list[Arrays], part: int, span: slice, rows: Arrays, found: Arrays, site: Arrays
+    normalised: list[Ref], part: int, span: slice, rows: Arrays, found: Arrays, site: Arrays
 ) -> Arrays:
     """Learn the maps of ``normalised[part]``, which has the rows ``span``, from identities.
 
     Each removes its camera's remaining shift, damps the ways in which one person varies, and then
     turns each row towards the same person as other cameras saw them.
     """
-    centred, camera = stored.joined(normalised, "centred"), rows["camera"]
+    centred, camera = whole(normalised, "centred"), rows["camera"]
     common, parts = whitening(site["covariance"], len(camera)), []
     for own, mean in zip(runs(camera[span], len(camera)), normalised[part]["means"], strict=True):
         here = np.arange(span.start + own.start, span.start + own.stop)
@@ -83,8 +84,8 @@ def align(
         spread = _blend(residuals - shift, site["covariance"], max(len(matched), 500))
         white = whitening(spread, len(camera))
         sources = unit((centred[matched] - shift) @ white)
-        whole = white @ cameras.correction(sources, unit(elsewhere @ common))
-        parts.append((unit((centred[here] - shift) @ whole), [mean + shift], [whole]))
+        turn = white @ cameras.correction(sources, unit(elsewhere @ common))
+        parts.append((unit((centred[here] - shift) @ turn), [mean + shift], [turn]))
     return _columns(("vectors", "means", "maps"), parts)
 
 

@@ -15,6 +15,7 @@ from reid_core.methods.base import Fit, Method, Round
 from reid_core.observations import Array, Arrays
 from reid_core.settings import Settings
 from reid_core.similarity.calibration import Calibration, reconcile
+from reid_core.similarity.cameras import FEWEST
 from reid_core.similarity.topology import Survey, gather
 from reid_core.similarity.transit import CELLS, KNOTS, Routes, Sightings
 from reid_core.store.shelf import Ref
@@ -34,7 +35,7 @@ class Adaptive(Method):
 
     windowed = True
     shortlists: list[Ref]
-    pairs: list[Ref]
+    scores: list[Ref]
     crowd: Ref
     curves: list[Calibration]
 
@@ -52,6 +53,7 @@ class Adaptive(Method):
         self.routes = self.runner.put("routes", Routes.unknown(len(site.cameras) + 1)._asdict())
         self.identity, self.round = self.settled, 0
         self.unaligned: Sequence[Calibration | None] = [None, None]
+        self.further: list[Ref] = []
 
         firsts = [site.camera[span.start] for span in _spans(np.ones(count, bool))]
         cuts = np.unique([*firsts, len(site.cameras)]).tolist()
@@ -66,13 +68,17 @@ class Adaptive(Method):
         self.round += 1
         if self.round == 1:
             jobs = [(self.spaces, self.rows, span) for span in _spans(self.open)]
-            self._list(self._map("match", pair_steps.shortlist, jobs))
+            self.shortlists = self._map("match", pair_steps.shortlist, jobs)
+            self._take_scores(self.shortlists)
         if self.round != _SECOND_LOOK + 1:
             self._calibrate()
         # Round 1 supposes that there are matches, to give the times a chance to show them.
         self.believed = self.round == 1 or max(curve.clarity for curve in self.curves) >= 1
         shared = self.rows, self.crowd, self.routes, reconcile(*self.curves), self.believed
-        parts = self._map("match", pair_steps.weigh, [(pairs, *shared) for pairs in self.pairs])
+        lists = [[scored] for scored in zip(self.shortlists, self.scores, strict=True)]
+        for own, further in zip(lists, self.further, strict=False):
+            own.append((further, further))
+        parts = self._map("match", pair_steps.weigh, [(own, *shared) for own in lists])
         ends, chance = (np.hstack([part[name] for part in parts]) for name in ("ends", "chance"))
         directed = sparse.csr_array((chance, tuple(ends)), shape=(len(self.open),) * 2)
         return directed.maximum(directed.T)
@@ -104,12 +110,12 @@ class Adaptive(Method):
             self._align()
             self.unaligned = self.curves
             jobs = [(self.spaces, pairs) for pairs in self.shortlists]
-            self._list(self._map("update", pair_steps.rescore, jobs))
+            self._take_scores(self._map("update", pair_steps.rescore, jobs))
         self._calibrate()
         if "second-search" not in self.without:
             shared = self.rows, self.crowd, self.routes, reconcile(*self.curves)[0]
             searches = [(self.spaces, pairs, *shared) for pairs in self.shortlists]
-            self.pairs = self._map("update", pair_steps.search_routes, searches)
+            self.further = self._map("update", pair_steps.search_routes, searches)
 
     def result(self) -> Fit:
         self._learn_routes()
@@ -118,7 +124,7 @@ class Adaptive(Method):
         # The model cannot know the crowd around a row, so its offsets and curves are its own.
         (self.crowd,) = self._map("publish", model.spread, [(self.spaces,)])
         jobs = [(self.spaces, pairs) for pairs in self.shortlists]
-        self.shortlists = self._map("publish", pair_steps.rescore, jobs)
+        self.scores = self._map("publish", pair_steps.rescore, jobs)
         self.unaligned = self.curves
         self._calibrate()
         site = self.site
@@ -134,19 +140,19 @@ class Adaptive(Method):
         named = {f"{step.__name__} {number + 1}": job for number, job in enumerate(jobs)}
         return self.runner.map(stage, step, named)
 
-    def _list(self, pairs: list[Ref]) -> None:
-        """Take up new shortlists, and gather each row's offset. Settled rows get the mean."""
-        asked, measured = (stored.joined([*pairs], name) for name in ("asked", "offset"))
+    def _take_scores(self, scores: list[Ref]) -> None:
+        """Take up the shortlists' scores, and each row's offset. Settled rows get the mean."""
+        asked, measured = (stored.joined(scores, name) for name in ("asked", "offset"))
         offset = np.full(len(self.open), measured.sum() / max(len(asked), 1), np.float32)
         offset[asked] = measured
         self.crowd = self.runner.put("crowd", {"offset": offset * ("crowding" not in self.without)})
-        self.shortlists = self.pairs = pairs
+        self.scores = scores
 
     def _calibrate(self) -> None:
-        jobs = [(pairs, self.rows, self.crowd, self.routes) for pairs in self.shortlists]
+        lists = zip(self.shortlists, self.scores, strict=True)
+        jobs = [(*scored, self.rows, self.crowd, self.routes) for scored in lists]
         tallies = self._map("calibrate", pair_steps.tally, jobs)
-        kinds = zip(("across", "within"), self.unaligned, strict=True)
-        fits = [(tallies, len(self.open), *kind) for kind in kinds]
+        fits = [(tallies, len(self.open), *kind) for kind in enumerate(self.unaligned)]
         self.curves = [*map(stored.curve, self._map("calibrate", pair_steps.fit_curve, fits))]
 
     def _bar(self, matches: sparse.csr_array) -> float:
@@ -168,14 +174,19 @@ class Adaptive(Method):
         parts = {name: getattr(matches, name) for name in ("data", "indices", "indptr")}
         graph = self.runner.put("matches", parts)
         jobs = [(graph, span) for span in _spans(np.ones(len(self.open), bool))]
-        votes = stored.joined([*self._map("barrier", pair_steps.vote, jobs)], "votes")
+        votes = stored.joined(self._map("barrier", pair_steps.vote, jobs), "votes")
         blend = matches.data + _VOTES * (votes - matches.data)
         return sparse.csr_array((blend, matches.indices, matches.indptr), matches.shape)
 
     def _align(self) -> None:
         shared, offsets = (self.rows, self.found), self.site.offsets.tolist()
-        (site,) = self._map("update", camera_steps.variation, [(self.normalised, *shared)])
         spans = [slice(offsets[batch.start], offsets[batch.stop]) for batch in self.batches]
+        sums = self._map(
+            "update", camera_steps.variation, [(self.normalised, s, *shared) for s in spans]
+        )
+        count = int(stored.joined(sums, "rows").sum())
+        spread = sum(part["scatter"] for part in sums) * (count >= FEWEST) / max(count, 1)
+        site = self.runner.put("variation", {"covariance": np.asarray(spread)})
         jobs = [(self.normalised, *part, *shared, site) for part in enumerate(spans)]
         self.spaces = self._map("update", camera_steps.align, jobs)
 
@@ -188,7 +199,7 @@ class Adaptive(Method):
             rows = self.runner.put("rows", Sightings(self.seen.camera, blank, blank)._asdict())
             pooled = np.ones(CELLS)
         jobs = [(rows, self.found, pooled, batch) for batch in self.batches]
-        table = stored.joined([*self._map("update", camera_steps.learn_routes, jobs)], "routes")
+        table = stored.joined(self._map("update", camera_steps.learn_routes, jobs), "routes")
         pairs, knots, evidence = np.hsplit(table, [2, 2 + KNOTS])
         routes = gather(len(self.site.cameras), pooled, pairs.astype(int), knots, evidence)
         self.routes = self.runner.put("routes", routes._asdict())

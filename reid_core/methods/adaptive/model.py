@@ -9,9 +9,11 @@ import numpy as np
 
 from reid_core.methods.adaptive import stored
 from reid_core.observations import Array, Arrays
+from reid_core.retrieval.blocks import blocks
 from reid_core.similarity.calibration import Calibration
 from reid_core.similarity.cameras import covariance
 from reid_core.similarity.transit import Routes
+from reid_core.store.shelf import Ref, whole
 
 _COMMONNESS = 1.5
 _FADE, _OUTWEIGHS = 0.8, 4
@@ -23,10 +25,11 @@ def commonness(vectors: Array, spread: Array) -> Array:
     return np.asarray(_COMMONNESS * np.sqrt(np.maximum(variance, 0)), np.float32)
 
 
-def spread(spaces: list[Arrays]) -> Arrays:
-    vectors = stored.joined(spaces, "vectors")
+def spread(spaces: list[Ref]) -> Arrays:
+    vectors = whole(spaces, "vectors")
     site = covariance(vectors[:: len(vectors) // 16_384 + 1])
-    return {"covariance": site, "offset": commonness(vectors, site)}
+    offsets = [commonness(vectors[rows], site) for rows in blocks(len(vectors), 1, 4096)]
+    return {"covariance": site, "offset": np.concatenate(offsets)}
 
 
 def describe(

@@ -1,7 +1,8 @@
 """The workers' steps on pairs of rows: finding candidates, and weighing them.
 
-A list of pairs has the rows ``first`` and ``second``, a ``score`` and a ``weight``, which is how
-many of all pairs each stands for. The ``crowd`` is each row's offset to its scores.
+A list of ``pairs`` has the rows ``first`` and ``second``, and a ``weight``, which is how many of
+all pairs each stands for. Its ``scores`` change with the camera maps, and so may be a group of
+their own. The ``crowd`` is each row's offset to its scores.
 """
 
 import numpy as np
@@ -10,10 +11,11 @@ from scipy import sparse
 from reid_core.matching.votes import votes
 from reid_core.methods.adaptive import stored
 from reid_core.observations import Array, Arrays
-from reid_core.retrieval.neighbours import Points, cosines, nearest, runs, stretch
-from reid_core.similarity.calibration import Calibration, calibrate, histogram
+from reid_core.retrieval.neighbours import Points, cosines, most_alike, nearest, runs, stretch
+from reid_core.similarity.calibration import HISTOGRAM, Calibration, calibrate, histogram
 from reid_core.similarity.cameras import spread_over
-from reid_core.similarity.transit import Routes, evidence
+from reid_core.similarity.transit import evidence
+from reid_core.store.shelf import Ref, whole
 
 _UNLIKELY = -4.0  # log-odds below which a pair is taken for strangers
 _LISTED, _CROWD = 64, 40
@@ -22,14 +24,12 @@ _DRAWN, _CANDIDATES = 500_000, 30_000_000  # for the whole site
 _TOGETHER, _APART = 4.0, -1.0  # log-odds from the verdict of the fit before
 
 
-def shortlist(spaces: list[Arrays], rows: Arrays, span: slice) -> Arrays:
+def shortlist(spaces: list[Ref], rows: Arrays, span: slice) -> Arrays:
     """Pair some open rows with their nearest by looks, and with a sample of the rest."""
     asked, listed = span.start + np.flatnonzero(rows["open"][span]), np.flatnonzero(rows["listed"])
-    vectors = stored.joined(spaces, "vectors")
-    points = Points(vectors, np.zeros(len(vectors), np.float32), stored.sightings(rows))
-    among = points if len(listed) == len(vectors) else points.take(listed)
-    unknown = Routes.unknown(rows["camera"][-1] + 1)
-    near = nearest(points.take(asked), among, unknown, min(_LISTED + 1, len(listed)))[0]
+    vectors = whole(spaces, "vectors")
+    among = vectors if len(listed) == len(vectors) else vectors[listed]
+    near = most_alike(vectors[asked], among, min(_LISTED + 1, len(listed)))
     count = min(max(_DRAWN // int(rows["open"].sum()), 16), len(listed))
     drawn = (spread_over(len(listed), count) + 7919 * asked[:, None]) % len(listed)
     # The low bit marks a drawn row, so that a row that is both near and drawn counts as near.
@@ -38,20 +38,19 @@ def shortlist(spaces: list[Arrays], rows: Arrays, span: slice) -> Arrays:
     kept = (np.diff(other, axis=1, prepend=-1) > 0) & (other != asked[:, None])
     first, second = asked[kept.nonzero()[0]].astype(np.int32), other[kept].astype(np.int32)
     weight = np.where(keys[kept] & 1, len(listed) / count, 1).astype(np.float32) / 2
-    return _scored(vectors, first, second, weight)
+    return {"first": first, "second": second, "weight": weight, **_scored(vectors, first, second)}
 
 
-def rescore(spaces: list[Arrays], pairs: Arrays) -> Arrays:
-    first, second = np.array(pairs["first"]), np.array(pairs["second"])
-    return _scored(stored.joined(spaces, "vectors"), first, second, pairs["weight"])
+def rescore(spaces: list[Ref], pairs: Arrays) -> Arrays:
+    return _scored(whole(spaces, "vectors"), *stored.ends(pairs))
 
 
 def search_routes(
-    spaces: list[Arrays], pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays,
+    spaces: list[Ref], pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays,
     curve: Calibration,
 ) -> Arrays:  # fmt: skip
-    """Add the pairs that are not unlikely once transit times count, on the routes in use."""
-    vectors, routes = stored.joined(spaces, "vectors"), stored.routes(learned)
+    """The further pairs that are not unlikely once transit times count, on the routes in use."""
+    vectors, routes = whole(spaces, "vectors"), stored.routes(learned)
     points = Points(vectors, np.array(crowd["offset"]), stored.sightings(rows))
     used = (routes.evidence.max(axis=1) > -1)[routes.table]
     routes = routes._replace(evidence=routes.evidence / np.float32(curve.slope))
@@ -68,51 +67,44 @@ def search_routes(
     found = found[np.searchsorted(known, found) == np.searchsorted(known, found, "right")]
     first, second = np.array(np.divmod(found[found % (size + 1) > 0], size), np.int32)
     score = stretch(cosines(vectors, first, vectors, second))
-    added = {"first": first, "second": second, "score": score, "weight": 0 * score}
-    return {name: np.append(pairs[name], column) for name, column in added.items()}
+    return {"first": first, "second": second, "score": score}
 
 
-def tally(pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays) -> Arrays:
-    """The histograms of the pairs across cameras, and of those within one."""
-    first, second, seen = (
-        np.array(pairs["first"]),
-        np.array(pairs["second"]),
-        stored.sightings(rows),
-    )
+def tally(pairs: Arrays, scores: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays) -> Arrays:
+    """The histograms of the pairs across cameras, and of those within one, less empty cells."""
+    (first, second), seen = stored.ends(pairs), stored.sightings(rows)
     routes, one, other = stored.routes(learned), seen.camera[first], seen.camera[second]
     columns = (
-        pairs["score"] - crowd["offset"][first] - crowd["offset"][second],
+        scores["score"] - crowd["offset"][first] - crowd["offset"][second],
         evidence(routes, seen, first, seen, second),
         routes.evidence[:, -1][routes.table][one, other],
         pairs["weight"],
     )
-    kinds = {"across": one != other, "within": one == other}
-    return {name: histogram(*(column[kind] for column in columns)) for name, kind in kinds.items()}
+    kinds = one != other, one == other
+    both = np.ravel([histogram(*(column[kind] for column in columns)) for kind in kinds])
+    cells = np.flatnonzero(both).astype(np.int32)
+    return {"cells": cells, "sums": both[cells]}
 
 
-def fit_curve(tallies: list[Arrays], rows: int, kind: str, earlier: Calibration | None) -> Arrays:
-    return {
-        "curve": np.array(
-            calibrate(np.sum([part[kind] for part in tallies], axis=0), rows, earlier)
-        )
-    }
+def fit_curve(tallies: list[Arrays], rows: int, kind: int, earlier: Calibration | None) -> Arrays:
+    both = np.zeros((2, *HISTOGRAM), np.float32)
+    for part in tallies:
+        both.reshape(-1)[part["cells"]] += part["sums"]
+    return {"curve": np.array(calibrate(both[kind], rows, earlier))}
 
 
 def weigh(
-    pairs: Arrays, rows: Arrays, crowd: Arrays, learned: Arrays,
+    lists: list[tuple[Arrays, Arrays]], rows: Arrays, crowd: Arrays, learned: Arrays,
     curves: tuple[Calibration, Calibration], believed: bool,
 ) -> Arrays:  # fmt: skip
-    """The probability of each pair that is not unlikely.
+    """The probability of each pair that is not unlikely, from some lists' pairs and scores.
 
     The verdict of the fit before counts as evidence, so that identities change only for a reason.
     It is the only evidence unless it is ``believed`` that the scores show matches.
     """
-    first, second, seen = (
-        np.array(pairs["first"]),
-        np.array(pairs["second"]),
-        stored.sightings(rows),
-    )
-    score = pairs["score"] - crowd["offset"][first] - crowd["offset"][second]
+    (first, second), seen = stored.ends(*(pairs for pairs, _ in lists)), stored.sightings(rows)
+    score = stored.joined([scores for _, scores in lists], "score")
+    score = score - crowd["offset"][first] - crowd["offset"][second]
     across, within = (curve.slope * (score - curve.even) for curve in curves)
     log_odds = np.where(seen.camera[first] == seen.camera[second], within, across)
     log_odds += evidence(stored.routes(learned), seen, first, seen, second)
@@ -133,7 +125,7 @@ def vote(graph: Arrays, rows: slice) -> Arrays:
     return {"votes": votes(chances, rows)}
 
 
-def _scored(vectors: Array, first: Array, second: Array, weight: Array) -> Arrays:
+def _scored(vectors: Array, first: Array, second: Array) -> Arrays:
     """Score pairs that are in order. A row's offset is a share of its closest pairs' mean score."""
     score = stretch(cosines(vectors, first, vectors, second))
     starts = np.flatnonzero(np.diff(first, prepend=-1))
@@ -144,5 +136,4 @@ def _scored(vectors: Array, first: Array, second: Array, weight: Array) -> Array
     # On a small site, a row's closest pairs are mostly its own person.
     share = _CROWDING * len(vectors) / (len(vectors) + 300)
     offset = share * np.sort(table, axis=1)[:, -closest:].mean(axis=1)
-    pairs = {"first": first, "second": second, "score": score, "weight": weight}
-    return pairs | {"asked": first[starts], "offset": offset}
+    return {"score": score, "asked": first[starts], "offset": offset}

@@ -24,7 +24,7 @@ class SiteScorer:
     """Scores any rows, of known cameras or not, with or without times."""
 
     def __init__(self, model: Mapping[str, Arrays], scoring: ScoringSettings) -> None:
-        self.model, self.scoring = model["cameras"], scoring
+        self.model, self.scoring = dict(model["cameras"]), scoring
         self.routes, self.curve = stored.routes(self.model), stored.curve(self.model)
         # An embedder that was trained on the fitted rows tells other people apart less sharply.
         self.slope = min(self.curve.slope, _STEEPEST)

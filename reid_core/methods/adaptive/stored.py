@@ -3,6 +3,8 @@
 Stored arrays are read-only, and Numba would compile each kernel again for those, hence the copies.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from reid_core.observations import Array, Arrays
@@ -18,9 +20,13 @@ def routes(learned: Arrays) -> Routes:
     return Routes(*(np.array(learned[name]) for name in Routes._fields))
 
 
+def ends(*lists: Arrays) -> tuple[Array, Array]:
+    return joined(lists, "first"), joined(lists, "second")
+
+
 def curve(stored: Arrays) -> Calibration:
     return Calibration(*stored["curve"].tolist())
 
 
-def joined(parts: list[Arrays], name: str) -> Array:
+def joined(parts: Sequence[Arrays], name: str) -> Array:
     return np.concatenate([part[name] for part in parts])
