@@ -9,7 +9,7 @@ from multiprocessing import resource_tracker
 from reid_core.methods import METHODS
 from reid_core.runs.request import Outcome, Request
 from reid_core.settings import Settings
-from reid_tasks.cluster import local_cluster
+from reid_flows import temporary_server
 
 
 def launch(request: Request, settings: Settings, scheduler: str | None) -> Outcome:
@@ -17,20 +17,26 @@ def launch(request: Request, settings: Settings, scheduler: str | None) -> Outco
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     preload = ["reid_core.runs.update", METHODS[settings.method].partition(":")[0]]
 
+    from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
     def address() -> str:
         if scheduler:
             return scheduler
         return str(stack.enter_context(local_cluster(settings.workers, preload)).scheduler_address)
 
     with ExitStack() as stack, _starters() as pool:
+        configured = get_current_settings().api.url
+        api = configured or pool.submit(temporary_server.start).result()
+        from reid_tasks.cluster import local_cluster
+
         cluster = pool.submit(address)
         from reid_flows import server
-
-        connected = pool.submit(server.connect)
         from reid_flows.run import run
 
-        connected.result()
-        outcome: Outcome = run(**vars(request), scheduler=cluster.result())
+        with temporary_settings({PREFECT_API_URL: api}):
+            if configured:
+                server.connect()
+            outcome: Outcome = run(**vars(request), scheduler=cluster.result())
         return outcome
 
 

@@ -11,13 +11,14 @@ from prefect import get_client
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
 from reid_core.errors import InputError
-from reid_tasks.cluster import LOOPBACK, free_port
+from reid_tasks import LOOPBACK
+from reid_tasks.cluster import free_port
 
 _WAIT_SECONDS = 180
 
 
 def connect() -> None:
-    """Reach the configured server. If there is none, Prefect starts a temporary one."""
+    """Reach the configured server."""
     if fault := _fault():
         raise InputError(
             f"The Prefect server that PREFECT_API_URL names does not answer "

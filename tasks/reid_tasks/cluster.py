@@ -8,8 +8,8 @@ import dask
 from distributed import LocalCluster
 
 from reid_core.runner import cores
+from reid_tasks import LOOPBACK
 
-LOOPBACK = "127.0.0.1"
 _TUNING = {
     # Eager trimming makes glibc map every temporary array afresh, which halves NumPy's speed.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
@@ -31,7 +31,7 @@ def local_cluster(workers: int | None, preload: Sequence[str] = ()) -> LocalClus
             threads_per_worker=1,
             memory_limit=0,  # Workers hold no results, so there is nothing to spill.
             silence_logs=logging.CRITICAL,
-            preload=list(preload),
+            preload=[*preload, "reid_tasks.worker"],
         )
 
 

@@ -1,5 +1,6 @@
 """What runs on a Dask worker. It imports neither Prefect nor Dask."""
 
+import gc
 import sys
 from collections.abc import Callable
 from functools import lru_cache
@@ -11,6 +12,12 @@ from reid_core.store.lock import holder
 from reid_core.store.nodes import Nodes
 
 T = TypeVar("T")
+
+
+def dask_setup(worker: object) -> None:
+    """Dask calls this in a worker that preloads the module. What is imported by now will stay."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def call(step: Callable[[], T]) -> T:

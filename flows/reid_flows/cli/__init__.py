@@ -1,5 +1,6 @@
 """The ``reidnet`` command. Each command imports what it needs when it runs, so all start fast."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -58,6 +59,8 @@ def reidnet(
 
 
 def main() -> None:
+    # Imports make many objects that all stay, so collecting is mostly wasted, at the exit too.
+    gc.set_threshold(100_000)
     try:
         app()
     except BaseException as error:
@@ -69,6 +72,8 @@ def main() -> None:
             raise
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    finally:
+        gc.freeze()
 
 
 def _interrupted(error: BaseException | None) -> bool:
