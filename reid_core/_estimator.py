@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, ClusterMixin
 from reid_core.errors import InputError
 from reid_core.methods.site import digests
 from reid_core.runner import Runner, Threads
-from reid_core.runs.ledger import Ledger
+from reid_core.runs.ledger import Ledger, moments
 from reid_core.runs.numbering import number_groups
 from reid_core.runs.windows import Matcher
 from reid_core.settings.loading import resolve
@@ -111,12 +111,11 @@ def _ledger(table: Tracklets, runner: Runner) -> Ledger:
         name: runner.put("part", {"features": table.features[members]}).key
         for name, members in cameras.indices.items()
     }
-    timed = table.rows["start"].where(table.rows["clock"] == "")
     ledger.rows = table.rows.assign(
         part=table.rows["camera"].map(keys),
         offset=cameras.cumcount(),
         digest=digests(table.features),
-        moment=timed.fillna(timed.median() if timed.notna().any() else 0),
+        moment=moments(table.rows.assign(arrival=0)),
         identity=-1,
         group=-1,
         confidence=np.float32("nan"),

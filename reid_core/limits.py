@@ -32,3 +32,8 @@ def check_shape(rows: int, dimensions: int) -> None:
     """Refuse a file's features, as soon as their size is known."""
     check(rows, ROWS_PER_FILE, "rows", "Split the file.")
     check(dimensions, DIMENSIONS, "dimensions", "Reduce them with PCA.")
+
+
+def check_fit(rows: int) -> None:
+    remedy = "Give times, shorten horizon_hours, or split the site between stores."
+    check(rows, ROWS_PER_FIT, "tracklets to match at once", remedy)

@@ -127,6 +127,10 @@ CASES = {
         f"at once is past the limit of {limits.ROWS_PER_FIT:,}",
         lambda path: np.savez(path, **constant(limits.ROWS_PER_FIT + 1)),
     ),
+    "crowded.npz": (
+        f"at once is past the limit of {limits.ROWS_PER_FIT:,}",
+        lambda path: np.savez(path, **constant(rows := 2_100_000), start=np.ones(rows, "i1")),
+    ),
     "constant.npz": (BYTES, lambda path: np.savez_compressed(path, **constant(10**7))),
     "claim.npz": (BYTES, lambda path: claim(path, features=("<f4", (4 * 10**6, 512)))),
     "claim.mat": (BYTES, lambda path: mat_claim(path, 2 * 10**6)),

@@ -10,7 +10,7 @@ SAME_BOX = 0.9995
 """The cosine above which two rows are one box reported twice."""
 
 
-def seen_with(seen: Observations, rows: Array, others: Array) -> Array:
+def _seen_with(seen: Observations, rows: Array, others: Array) -> Array:
     """For each of ``rows``, whether its camera saw it together with any of ``others``."""
     met = np.zeros(len(rows), bool)
     for part in blocks(len(rows), len(others)):
@@ -27,7 +27,7 @@ def separate(cluster: Array, seen: Observations) -> Array:
     """Split each cluster until none holds two rows that were seen together."""
     part = np.zeros(len(cluster), np.int64)
     for members in members_of(cluster):
-        contested = seen_with(seen, members, members)
+        contested = _seen_with(seen, members, members)
         if contested.any():
             seeds, rest = members[contested], members[~contested]
             part[seeds] = _parts(seen[seeds])
@@ -42,7 +42,7 @@ def _parts(seen: Observations) -> Array:
     part = np.zeros(len(seen), np.int64)
     for row in range(1, len(seen)):
         earlier, similarity = part[:row], seen.features[:row] @ seen.features[row]
-        rivals = seen_with(seen, np.arange(row), np.array([row])) & (similarity < SAME_BOX)
+        rivals = _seen_with(seen, np.arange(row), np.array([row])) & (similarity < SAME_BOX)
         free = np.flatnonzero(~np.isin(earlier, earlier[rivals]))
         part[row] = earlier[free[similarity[free].argmax()]] if len(free) else earlier.max() + 1
     return part

@@ -1,6 +1,7 @@
 """From the probabilities of pairs to identities that contradict nothing."""
 
 import heapq
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
@@ -9,44 +10,61 @@ from scipy import sparse
 from reid_core.observations import TOGETHER_SECONDS, Array
 from reid_core.similarity.transit import Sightings
 
-_IN_BULK = 0.55
+
+class Rules(NamedTuple):
+    """Which groups may never join.
+
+    Attributes
+    ----------
+    seen, apart : not if two cameras that are ``apart`` saw them together.
+    mark, span : not if their rows' marks, such as times, would span more. NaN is no mark.
+    """
+
+    seen: Sightings
+    apart: Array
+    mark: Array
+    span: float
 
 
 def link(
     chances: sparse.csr_array,
+    start: Array,
+    rules: Rules,
+    *,
     bar: float,
-    seen: Sightings,
-    apart: Array,
-    moment: Array,
-    horizon: float,
-    settled: Array,
+    in_bulk: float = 1.0,
+    reach: float = np.inf,
 ) -> Array:
     """Average linkage on a symmetric sparse matrix of probabilities; a row's identity is a row.
 
-    Two lone rows join if their probability passes ``bar``. A mean over more pairs is surer and
-    needs less, down to 0.55 of it. Groups never join if one camera saw them together, or if their
-    moments would span more than ``horizon``. Each row starts in the group of the row that
-    ``settled`` names, usually itself, and only such rows count towards the means.
+    Parameters
+    ----------
+    start : each row begins in the group of this row, usually itself. Rows without entries do not
+        count towards their group's means.
+    bar : the probability at which two lone rows join.
+    in_bulk : the share of it that a mean over very many pairs needs, being surer.
+    reach : the most entries that a row is expected to have for one group.
     """
     graph = chances.indptr.astype(np.int64), chances.indices.astype(np.int32), chances.data.copy()
-    bars = np.array([_IN_BULK * bar, (1 - _IN_BULK) * bar])
+    bars, count = np.array([in_bulk * bar, (1 - in_bulk) * bar]), len(start)
     # Only rows that some chain of likely pairs connects can join, and a small queue is fast.
-    part = sparse.csgraph.connected_components(chances > bars[0], directed=False)[1]
+    begun = sparse.csr_array((np.ones(count, bool), start, np.arange(count + 1)), chances.shape)
+    part = sparse.csgraph.connected_components((chances > bars[0]) + begun, directed=False)[1]
     parts = np.argsort(part, kind="stable"), np.append(0, np.bincount(part).cumsum())
-    identity: Array = _link(
-        *graph, *parts, bars, seen, apart, np.array(moment), float(horizon), settled.copy()
-    )
+    size = np.bincount(start, np.diff(chances.indptr) > 0, count)
+    rules = rules._replace(mark=np.array(rules.mark, float), span=float(rules.span))
+    identity: Array = _link(*graph, *parts, bars, float(reach), rules, start.copy(), size)
     return identity
 
 
 @njit(cache=True, nogil=True)
 def _link(
     indptr: Array, others: Array, weights: Array, order: Array, bounds: Array, bars: Array,
-    seen: Sightings, apart: Array, moment: Array, horizon: float, group: Array,
+    reach: float, rules: Rules, group: Array, size: Array,
 ) -> Array:  # fmt: skip
-    count = len(group)
-    size, members = np.ones(count), np.ones(count, np.int64)
-    first, last = moment.copy(), moment.copy()
+    count, (seen, apart, mark, span) = len(group), rules
+    members = np.ones(count, np.int64)
+    first, last = np.fmin(mark, np.inf), np.fmax(mark, -np.inf)
     ring = np.arange(count)  # each group's rows, as a cycle
     for row in range(count):
         root = group[row]
@@ -82,12 +100,12 @@ def _link(
                 other = touched[written]
                 others[edge], weights[edge], total[other] = other, total[other], 0
                 written += 1
-                pairs = size[one] * size[other]
+                pairs = min(size[one], size[other]) * min(max(size[one], size[other]), reach)
                 mean = weights[edge] / pairs
                 if (
                     mean > best
                     and mean > bars[0] + bars[1] / np.sqrt(pairs)
-                    and max(last[one], last[other]) - min(first[one], first[other]) <= horizon
+                    and max(last[one], last[other]) - min(first[one], first[other]) <= span
                 ):
                     best, partner, place = mean, other, edge
             row = ring[row]
@@ -128,18 +146,21 @@ def _seen_together(seen: Sightings, apart: Array, ring: Array, one: int, other: 
             return False
 
 
-def confidence(chances: sparse.csr_array, identity: Array, settled: Array) -> Array:
+def confidence(
+    chances: sparse.csr_array, identity: Array, counted: Array, reach: float = np.inf
+) -> Array:
     """How far each row's probabilities bear out its identity.
 
     It is the geometric mean of the row's mean probability with the rest of its identity, the share
     of all its probability that lies there, and the same share for the whole identity. A lone row
-    has its chance of matching nobody.
+    has its chance of matching nobody. Only the ``counted`` rows make up an identity here, and
+    ``reach`` is as in `link`.
     """
     count = len(identity)
     row = np.repeat(np.arange(count), np.diff(chances.indptr))
     total = np.bincount(row, chances.data, count)
     inside = np.bincount(row, chances.data * (identity[row] == identity[chances.indices]), count)
-    others = np.bincount(identity, settled == np.arange(count))[identity] - 1
+    others = np.minimum(np.bincount(identity, counted)[identity] - 1, reach)
     whole = np.bincount(identity, inside) / np.maximum(np.bincount(identity, total), 1e-9)
     joined = np.cbrt(inside**2 / np.maximum(others * total, 1e-9) * whole[identity])
     return np.where(others > 0, np.minimum(joined, 1), 1 / (1 + total)).astype(np.float32)

@@ -7,16 +7,15 @@ import numpy as np
 from scipy import sparse
 
 from reid_core.errors import InputError
-from reid_core.matching.apart import seen_with
-from reid_core.matching.average_link import average_link, belonging
-from reid_core.matching.camera_clusters import with_loners
+from reid_core.matching.linkage import Rules, confidence, link
 from reid_core.methods import joint_bayesian_steps as steps
 from reid_core.methods.base import Fit, Method, Model, Round, Site
 from reid_core.methods.camera_pairs import batches, check_size
-from reid_core.observations import Array, Arrays, Observations
+from reid_core.observations import Array, Arrays
 from reid_core.runner import Runner
 from reid_core.settings import Settings
 from reid_core.similarity.joint_bayesian import calibrated
+from reid_core.similarity.transit import Sightings
 
 _THRESHOLD = 0.15
 """Well under one half, since two rows that are not among each other's nearest count as 0."""
@@ -78,20 +77,16 @@ class JointBayesian(Method):
         site, labels = self.site, self.labels
         if (labels >= 0).all():
             return Fit(labels, np.ones(len(labels), np.float32), self.model)
-        seen = Observations(
-            np.empty((len(labels), 0)), site.cameras, site.camera, site.start, site.end, site.clock
-        )
-
-        def allowed(one: Array, other: Array) -> bool:
-            both_labelled = min(labels[one].max(), labels[other].max()) >= 0
-            return not (both_labelled or seen_with(seen, one, other).any())
-
-        graph = self._probabilities()
-        identity = average_link(
-            graph, with_loners(labels), allowed, reach=steps.NEIGHBOURS, threshold=_THRESHOLD
-        )
-        confidence = np.where(labels >= 0, 1, belonging(graph, identity, reach=steps.NEIGHBOURS))
-        return Fit(identity, confidence, self.model)
+        known, graph, reach = labels >= 0, self._probabilities(), steps.NEIGHBOURS
+        people, firsts = np.unique(labels, return_index=True)
+        start = np.where(known, firsts[np.searchsorted(people, labels)], np.arange(len(labels)))
+        seen = Sightings.of(site.camera, site.start, site.end, site.clock)
+        # With labels as marks that may span nothing, no two labelled people join.
+        marks = np.where(known, labels, np.nan)
+        rules = Rules(seen, np.eye(len(site.cameras), dtype=bool), marks, span=0)
+        identity = link(graph, start, rules, bar=_THRESHOLD, reach=reach)
+        sure = confidence(graph, identity, np.ones(len(labels), bool), reach)
+        return Fit(identity, np.where(known, 1, sure), self.model)
 
     def _train(self, labels: Array) -> Model:
         site, run = self.site, self.runner.map

@@ -31,12 +31,7 @@ def read(source: Source, settings: Settings) -> Tracklets:
     kind, reader = FORMATS[suffix(source.url)]
     limits.check(source.files[0].size, limits.BYTES_PER_FILE, "bytes", "Split the file.")
     with open_file(source.url) as stream, parsing(kind):
-        table = Tracklets.from_columns(reader(stream), timezone=settings.timezone)
-    # No horizon can part these, so they are refused before they are stored.
-    untimed = int((table.rows["start"].isna() & (table.rows["split"] == "train")).sum())
-    remedy = "Give them times, or split the site between stores."
-    limits.check(untimed, limits.ROWS_PER_FIT, "tracklets to match at once", remedy)
-    return table
+        return Tracklets.from_columns(reader(stream), timezone=settings.timezone)
 
 
 def is_other_csv(file: File) -> bool:

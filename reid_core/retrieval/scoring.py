@@ -87,7 +87,7 @@ def rank(distances: Distances, query: Truth, gallery: Truth, *, trapezoid: bool 
 
 
 def rank_by_camera(
-    distances: Distances, query: Truth, gallery: Truth, cameras: int, *, trapezoid: bool = False
+    distances: Distances, query: Truth, gallery: Truth, cameras: int
 ) -> list[Ranking]:
     """`rank`, with each camera's rows in turn as the gallery."""
     columns = [np.flatnonzero(gallery.camera == camera) for camera in range(cameras)]
@@ -95,7 +95,7 @@ def rank_by_camera(
 
     def score(rows: slice) -> list[Array]:
         block = distances(rows)
-        return [_score_block(block.take(own, 1), query[rows], of, trapezoid) for own, of in parts]
+        return [_score_block(block.take(own, 1), query[rows], of, False) for own, of in parts]
 
     scores = map_blocks(score, len(query), len(gallery))
     return [_ranking([block[camera] for block in scores]) for camera in range(cameras)]

@@ -48,10 +48,7 @@ def forget(
         if len(erased):
             _erase(ledger, chosen, barred=chosen)
             ledger.pack()
-            try:
-                Matcher(ledger, resolve(manifest.settings, {}), writer.discard).relearn()
-            except InputError as error:  # Too few labels left must not stop an erasure.
-                manifest.notes = [f"No model could be learned from what an erasure left: {error}"]
+            Matcher(ledger, resolve(manifest.settings, {}), writer.discard).relearn()
             ledger.save()
             writer.commit(manifest)
             writer.sweep()

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reid_core.errors import FetchError, InputError
+from reid_core import limits
+from reid_core.errors import FetchError, InputError, naming
 from reid_core.files import exists, find_file
 from reid_core.fingerprint import fingerprint
 from reid_core.methods.site import digests
@@ -19,7 +20,9 @@ from reid_core.readers.reading import prepare, read
 from reid_core.readers.source import Source
 from reid_core.runner import Runner, cores
 from reid_core.runs.contents import batches
+from reid_core.runs.ledger import moments
 from reid_core.runs.survey import Arrival, Survey
+from reid_core.runs.windows import horizon_of
 from reid_core.settings import Settings
 from reid_core.store import parts
 from reid_core.store.manifest import DAY, Manifest, SetAside
@@ -142,12 +145,23 @@ def _read_group(
         if len(source.files) == 1 and find_file(source.files[0].url) != source.files[0]:
             faults[index] = _CHANGED
     tables = {index: table for index, table in tables.items() if len(table) and not faults[index]}
+    for index, table in tables.items():
+        with naming(sources[index].name):
+            _check_crowding(table.rows, horizon_of(settings))
     widths = [tables[i].features.shape[1] if i in tables else 0 for i in range(len(sources))]
     rows = _write_parts(shelf, tables) if tables else to_frame([], _READ)
     # As Arrow's bytes, since text in Zarr arrays costs a Python object a cell.
     rows[[*_READ]].astype(_READ).to_feather(packed := BytesIO(), compression="uncompressed")
     outcome = {"fault": np.array(faults), "width": np.array(widths)}
     shelf.put(key, {"rows": np.frombuffer(packed.getbuffer(), np.uint8), **outcome})
+
+
+def _check_crowding(rows: pd.DataFrame, horizon: float) -> None:
+    """Refuse a table that no fit could take, before the time and memory that storing it costs."""
+    if len(rows) > limits.ROWS_PER_FIT:
+        placed = np.sort(moments(rows.assign(arrival=0))[rows["split"] == "train"])
+        counts = np.searchsorted(placed, placed + horizon) - np.arange(len(placed))
+        limits.check_fit(counts.max(initial=0))
 
 
 def _write_parts(shelf: Shelf, tables: dict[int, Tracklets]) -> pd.DataFrame:

@@ -128,6 +128,21 @@ class Ledger:
         return (self.rows["moment"] // DAY).astype(int)
 
 
+def on_site_clock(rows: pd.DataFrame) -> pd.Series:
+    return rows["start"].notna() & (rows["clock"] == "")
+
+
+def moments(rows: pd.DataFrame, elsewhere: float = 0) -> pd.Series:
+    """Where new rows lie in the site's history.
+
+    A row without a time on the site's clock lies amid the timed rows of its ``arrival``, or else
+    amid all. If there are none, it lies ``elsewhere``.
+    """
+    timed = rows["start"].where(on_site_clock(rows))
+    placed = timed.fillna(timed.groupby(rows["arrival"]).transform("median"))
+    return placed.fillna(timed.median() if timed.notna().any() else elsewhere)
+
+
 def name_digests(rows: pd.DataFrame) -> Array:
     """A 64-bit hash of each row's `NAME`. A row without an id has only its features."""
     names = pd.util.hash_pandas_object(rows[NAME], index=False)

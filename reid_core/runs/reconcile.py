@@ -11,7 +11,7 @@ import pandas as pd
 
 from reid_core.observations import Array
 from reid_core.runs.ingest import Batch
-from reid_core.runs.ledger import NAME, Ledger, name_digests
+from reid_core.runs.ledger import NAME, Ledger, moments, name_digests, on_site_clock
 from reid_core.store.manifest import Manifest
 from reid_core.times import FIRST_DATE
 
@@ -24,7 +24,7 @@ def enter(batch: Batch, ledger: Ledger, *, horizon: float, cutoff: float) -> tup
     sources, arrived, replaced = _record(batch, ledger.sources)
     ledger.part_sizes |= batch.part_sizes
     new = _placed(batch, arrived, manifest)
-    reach = np.where(_on_site_clock(new), 0, horizon)
+    reach = np.where(on_site_clock(new), 0, horizon)
     spans = pd.DataFrame({"first": new["moment"] - reach, "last": new["moment"] + reach})
     spans = spans.groupby(new["moment"] // 3600).agg({"first": "min", "last": "max"})
     ledger.load(pd.concat([spans, sources.loc[replaced, ["first", "last"]]]).to_numpy())
@@ -91,30 +91,22 @@ def _record(batch: Batch, known: pd.DataFrame) -> tuple[pd.DataFrame, Array, Arr
 def _placed(batch: Batch, arrived: Array, manifest: Manifest) -> pd.DataFrame:
     """The batch's rows as new rows of the table.
 
-    A row without a time on the site's clock lies amid its source's or its batch's timed rows. If
-    there are none, it lies as far after the store's latest row as this run is after the last.
+    A batch without times lies as far after the store's latest row as this run is after the last.
     """
     rows, now = batch.rows, time.time()
-    timed = rows["start"].where(_on_site_clock(rows))
     latest = max((day.latest for day in manifest.days.values()), default=None)
     elsewhere = now if latest is None else latest + max(now - manifest.time, 0)
-    moment = timed.fillna(timed.groupby(rows["arrival"]).transform("median"))
-    moment = moment.fillna(timed.median() if timed.notna().any() else elsewhere)
     names = pd.array([arrival.source.name for arrival in batch.arrivals], "str")
     return rows.assign(
         source=names.take(rows["arrival"].to_numpy()),
         origin=arrived[rows["arrival"]],
-        moment=moment,
+        moment=moments(rows, elsewhere),
         recorded=rows["start"].where(_has_date(rows), now),
         key=0,
         identity=-1,
         group=-1,
         confidence=np.float32("nan"),
     )
-
-
-def _on_site_clock(rows: pd.DataFrame) -> pd.Series:
-    return rows["start"].notna() & (rows["clock"] == "")
 
 
 def _has_date(rows: pd.DataFrame) -> pd.Series:
@@ -138,7 +130,7 @@ def _earlier_versions(new: pd.DataFrame, old: pd.DataFrame) -> tuple[pd.Series, 
     kept = new["tracklet"][pairs.index] == old["tracklet"][pairs.to_numpy()].to_numpy()
     kept = kept.groupby(new["family"]).all()
     same_ids = new["same_file"] | new["family"].isin(kept.index[kept])
-    named = (new["tracklet"] != "") & ~new["sealed"] & (same_ids | _on_site_clock(new))
+    named = (new["tracklet"] != "") & ~new["sealed"] & (same_ids | on_site_clock(new))
     return pair_off(new[named], NAME), new.index[same_ids]
 
 
@@ -165,7 +157,7 @@ def _corrections(
     labelled = (fixes["label"] != "").groupby(fixes["origin"]).transform("any")
     label = fixes["label"].where(labelled, fixed["label"])
     ledger.vacated += fixed["moment"][~same & (fixed["identity"] >= 0)].tolist()
-    unplaced = ~_on_site_clock(fixes) & ~_on_site_clock(fixed)
+    unplaced = ~on_site_clock(fixes) & ~on_site_clock(fixed)
     fixes = fixes.assign(
         **fixed[["key", "identity", "confidence"]],
         label=label,

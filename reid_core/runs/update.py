@@ -60,7 +60,7 @@ def _next_version(survey: Survey, writer: Writer, runner: Runner) -> Outcome:
     if request.refit or turned or (corrected and matcher.method.reads_labels(settings)):
         ledger.load()
         ledger.rows["group"] = -1
-        manifest.model = {}
+        manifest.model, relearn = {}, False
     ledger.pack()
     if relearn:
         matcher.relearn()
@@ -85,11 +85,11 @@ def _next_version(survey: Survey, writer: Writer, runner: Runner) -> Outcome:
 
 def _still_set_aside(survey: Survey, batch: Batch) -> list[SetAside]:
     """The broken sources, less those that have been mended or removed."""
-    offered = {arrival.state for arrival in survey.offered}
+    offered, inputs = {arrival.state for arrival in survey.offered}, set(survey.inputs)
     entries = [
         entry
         for entry in (*survey.base.set_aside, *batch.set_aside)
-        if entry.state in offered or not within(entry.url, survey.inputs)
+        if entry.state in offered or not within(entry.url, inputs)
     ]
     if not survey.anything_usable({entry.state for entry in entries}):
         reasons = [entry.reason for entry in entries if entry.state in offered]

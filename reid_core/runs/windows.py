@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from reid_core import limits, pipeline
+from reid_core.errors import InputError
 from reid_core.methods import method_named
 from reid_core.methods.site import in_content_order, lay_out
 from reid_core.observations import Arrays
@@ -63,8 +64,11 @@ class Matcher:
         """Learn the model afresh from the latest window, and leave the identities as they are."""
         self.manifest.model = {}
         latest = self.ledger.rows["moment"][self._fitted(self.ledger.rows)].max()
-        if len(rows := self._window(latest, latest)):
-            self._fit(rows.assign(group=-1))
+        try:
+            if len(rows := self._window(latest, latest)):
+                self._fit(rows.assign(group=-1))
+        except InputError as error:  # Too few labels left must not stop an erasure.
+            self.manifest.notes = [f"No model could be learned from what an erasure left: {error}"]
 
     def _fitted(self, rows: pd.DataFrame) -> pd.Series:
         return (rows["split"] == "train") | (not self.train_only)
@@ -80,8 +84,7 @@ class Matcher:
 
     def _fit(self, rows: pd.DataFrame) -> tuple[Ref, Any]:
         """Fit a window, unless an interrupted run has, and take over its model."""
-        remedy = "Shorten horizon_hours, or split the site between stores."
-        limits.check(len(rows), limits.ROWS_PER_FIT, "tracklets to match at once", remedy)
+        limits.check_fit(len(rows))
         shelf, labelled = self.runner.shelf, self.method.reads_labels(self.settings)
         rows = rows.assign(identity=rows["group"], label=rows["label"] if self.train_only else "")
         read = ["camera", "start", "end", "clock", "digest", "identity"]

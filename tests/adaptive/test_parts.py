@@ -9,10 +9,10 @@ from scipy import sparse
 from scipy.special import gammaln
 from sklearn.linear_model import Ridge
 
-from reid_core.matching.linkage import confidence, link
+from reid_core.matching.linkage import Rules, confidence, link
 from reid_core.matching.votes import closure, votes
 from reid_core.methods.adaptive import history
-from reid_core.retrieval.neighbours import Points, nearest, stretch, to_distances
+from reid_core.retrieval.neighbours import Points, most_alike, nearest, stretch, to_distances
 from reid_core.similarity import cameras, topology
 from reid_core.similarity.calibration import calibrate, histogram
 from reid_core.similarity.transit import CELLS, KNOTS, Routes, Sightings, evidence
@@ -76,6 +76,14 @@ def test_nearest_agrees_with_the_whole_matrix(floor):
     np.testing.assert_allclose(block, -whole, atol=1e-5)
 
 
+@pytest.mark.parametrize(("rows", "dimensions"), [(3000, 16), (3000, 256), (65, 3)])
+def test_most_alike_finds_the_exact_best_despite_the_index_s_rounding(rows, dimensions):
+    vectors = cameras.unit(np.random.default_rng(7).normal(size=(rows, dimensions)))
+    exact = vectors[:300] @ vectors.T
+    found = np.take_along_axis(exact, most_alike(vectors[:300], vectors, 65), 1)
+    np.testing.assert_allclose(np.sort(found), np.sort(exact)[:, -65:], atol=1e-6)
+
+
 @pytest.mark.parametrize("other", [0, 1])
 def test_cells_count_every_pair_once(other):
     seen = sightings(np.random.default_rng(2), 80, cameras=2)
@@ -120,17 +128,20 @@ def naive_linkage(chances, bar, allowed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_link_is_average_linkage_under_the_constraints(seed):
+@pytest.mark.parametrize(("density", "bar"), [(0.8, 0.05), (0.05, 0.5)])
+def test_link_is_average_linkage_under_the_constraints(seed, density, bar):
     rng, count = np.random.default_rng(seed), 40
-    chances, seen = random_graph(rng, count, 0.8), sightings(rng, count)
+    chances, seen = random_graph(rng, count, density), sightings(rng, count)
     moment, apart = rng.uniform(0, 10, count), np.eye(3, dtype=bool)
     apart[0, 1] = apart[1, 0] = True
     shared = np.minimum.outer(seen.end, seen.end) - np.maximum.outer(seen.start, seen.start)
     allowed = ~((shared > 1) & apart[np.ix_(seen.camera, seen.camera)])
-    allowed &= np.abs(moment - moment[:, None]) <= 8
-    found = link(sparse.csr_array(chances), 0.05, seen, apart, moment, 8, np.arange(count))
+    moment[:5] = np.nan
+    allowed &= ~(np.abs(moment - moment[:, None]) > 8)
+    rules = Rules(seen, apart, moment, 8)
+    found = link(sparse.csr_array(chances), np.arange(count), rules, bar=bar, in_bulk=0.55)
     groups = sorted(np.flatnonzero(found == name).tolist() for name in np.unique(found))
-    assert groups == naive_linkage(chances, 0.05, allowed)
+    assert groups == naive_linkage(chances, bar, allowed)
 
 
 def test_a_settled_identity_s_other_rows_still_rule_out_a_match():
@@ -138,7 +149,8 @@ def test_a_settled_identity_s_other_rows_still_rule_out_a_match():
     for start, joined in (105.0, False), (200.0, True):
         starts = np.array([0, 100, start])
         seen = Sightings.of(np.zeros(3), starts, starts + 10, np.zeros(3))
-        found = link(chances, 0.5, seen, np.eye(1, dtype=bool), starts, 1e4, np.array([0, 0, 2]))
+        rules = Rules(seen, np.eye(1, dtype=bool), starts, 1e4)
+        found = link(chances, np.array([0, 0, 2]), rules, bar=0.5)
         assert found[0] == found[1]
         assert (found[2] == found[0]) == joined
 
@@ -153,7 +165,7 @@ def test_votes_closure_and_confidence_on_a_dense_matrix():
     paths = [likely[a, b] for row in likely for a, b in combinations(np.flatnonzero(row), 2)]
     assert closure(graph) == pytest.approx(np.mean(paths))
 
-    sure = confidence(graph, np.append(np.zeros(29, int), 1), np.arange(30))
+    sure = confidence(graph, np.append(np.zeros(29, int), 1), np.ones(30, bool))
     inside = chances[0, :29].sum()
     whole = chances[:29, :29].sum() / chances[:29].sum()
     assert sure[0] ** 3 == pytest.approx(inside / 28 * inside / chances[0].sum() * whole, rel=1e-4)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from reid_core.matching.linkage import confidence, link
+from reid_core.matching.linkage import Rules, confidence, link
 from reid_core.matching.votes import closure
 from reid_core.methods.adaptive import camera_steps, history, model, pair_steps, stored
 from reid_core.methods.adaptive.scorer import SiteScorer
@@ -22,6 +22,7 @@ from reid_core.store.shelf import Ref
 
 _SECOND_LOOK, _ROUNDS = 2, 4
 _STEADY = 0.005
+_IN_BULK = 0.55
 _VOTES = np.float32(0.7)
 _NOBODY = "The tracklets show no sign that anyone was seen twice, so none were joined."
 
@@ -48,7 +49,8 @@ class Adaptive(Method):
         self.without = self.settings.adaptive.without
         self.seen = Sightings.of(site.camera, site.start, site.end, site.clock)
         self.settled, self.open = history.openness(site.known, site.moment)
-        flags = {"known": site.known, "open": self.open, "listed": self.settled == np.arange(count)}
+        self.listed = self.settled == np.arange(count)
+        flags = {"known": site.known, "open": self.open, "listed": self.listed}
         self.rows = self.runner.put("rows", self.seen._asdict() | flags)
         self.routes = self.runner.put("routes", Routes.unknown(len(site.cameras) + 1)._asdict())
         self.identity, self.round = self.settled, 0
@@ -85,10 +87,10 @@ class Adaptive(Method):
 
     def barrier(self, matches: sparse.csr_array) -> Round:
         self.chances = matches if "triplets" in self.without else self._voted(matches)
-        bar, apart = self._bar(matches), stored.routes(self.routes).apart()
-        before, horizon = self.identity, 3600 * self.settings.horizon_hours
-        limits = self.seen, apart, self.site.moment, horizon
-        self.identity = link(self.chances, bar, *limits, self.settled)
+        before, apart = self.identity, stored.routes(self.routes).apart()
+        rules = Rules(self.seen, apart, self.site.moment, 3600 * self.settings.horizon_hours)
+        bar = self._bar(matches)
+        self.identity = link(self.chances, self.settled, rules, bar=bar, in_bulk=_IN_BULK)
         self.found = self.runner.put("identities", {"identity": self.identity})
         kept = sparse.csr_array((np.ones(len(before)), (self.identity, before)))
         changed = 1 - min(kept.max(axis=0).sum(), kept.max(axis=1).sum()) / len(before)
@@ -132,7 +134,7 @@ class Adaptive(Method):
         job = site.cameras, np.diff(site.offsets), *learned, dict(site.model)
         (described,) = self._map("publish", model.describe, [job])
         notes = () if self.believed or len(self.open) == 1 else (_NOBODY,)
-        sure = confidence(self.chances, self.identity, self.settled)
+        sure = confidence(self.chances, self.identity, self.listed)
         sure[~self.open] = np.nan
         return Fit(self.identity, sure, {"cameras": described}, notes)
 
