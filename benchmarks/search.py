@@ -12,7 +12,7 @@ import time
 import numpy as np
 import peers
 from measure import measure, timed
-from speed_site import million_store
+from scratch import million_store
 from threadpoolctl import threadpool_info
 
 from reid_core import open_store

@@ -11,6 +11,7 @@ import os
 from pathlib import Path
 
 import search
+import speed_interfaces
 import speed_papers
 import speed_site
 
@@ -20,6 +21,7 @@ CASES = {
     case.__name__: case
     for case in (
         *speed_site.CASES,
+        *speed_interfaces.CASES,
         *speed_papers.CASES,
         search.searches,
         footage.video,
@@ -45,7 +47,7 @@ def main():
             shown = (
                 f"{k} {v:.4g}" if isinstance(v, float) else f"{k} {v}" for k, v in figures.items()
             )
-            print(f"  {side:28}", ", ".join(shown), flush=True)
+            print(f"  {side:36}", ", ".join(shown), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,7 @@ from reid_core.evaluation import Euclidean, truth_of
 from reid_core.methods.camera_pairs import unstacked
 from reid_core.methods.ccm import ConsistentMatching
 from reid_core.methods.site import observe, site_of
-from reid_core.observations import Observations
-from reid_core.retrieval.scoring import Truth, rank
+from reid_core.retrieval.scoring import rank
 from reid_core.runner import Runner
 from reid_core.settings import Settings
 from reid_core.tracklets import Tracklets, unit_length
@@ -26,7 +25,7 @@ def scoring(data):
 
 def reranking(data):
     """The same 19,281 rows, re-ranked and scored."""
-    measure(_score_simulated, 10, 100, True)  # Numba compiles once after installation.
+    measure(_score, data, True)  # Numba compiles once after installation.
     return {"reidnet": measure(_score, data, True), "fastreid": measure(_peer_score, data, True)}
 
 
@@ -40,17 +39,7 @@ def ccm_2048(data):
     return _ccm(data, 2048, 3, Settings(ccm={"rounds": 2}))
 
 
-def reranking_100k(data):
-    """100,000 simulated rows of 512 dimensions, 5,000 of them queries."""
-    return {"reidnet": measure(_score_simulated, 5_000, 95_000, True)}
-
-
-def scoring_500k(data):
-    """3,368 queries against a simulated gallery of 500,000 rows of 512 dimensions."""
-    return {"reidnet": measure(_score_simulated, 3_368, 500_000, False)}
-
-
-CASES = [scoring, reranking, ccm_512, ccm_2048, reranking_100k, scoring_500k]
+CASES = [scoring, reranking, ccm_512, ccm_2048]
 
 
 def _market(data):
@@ -65,30 +54,12 @@ def _query_and_gallery(data):
     return [seen[rows] for rows in sides], [truth_of(seen, table.rows)[rows] for rows in sides]
 
 
-def _timed_scores(sides, truths, rerank):
-    scorer = Euclidean(Settings())
+def _score(data, rerank):
+    (sides, truths), scorer = _query_and_gallery(data), Euclidean(Settings())
     with timed():
         distances = (scorer.reranked if rerank else scorer.distances)(*sides)
         scores = rank(distances, *truths).summary()
     return {"rank1": scores["rank1"], "map": scores["map"]}
-
-
-def _score(data, rerank):
-    return _timed_scores(*_query_and_gallery(data), rerank)
-
-
-def _score_simulated(queries, gallery, rerank):
-    """Twenty rows a person, in six cameras."""
-    random, count = np.random.default_rng(0), queries + gallery
-    looks = random.standard_normal((count // 20, 512), np.float32)
-    truth = Truth(random.integers(len(looks), size=count), random.integers(6, size=count))
-    features = np.empty((count, 512), np.float32)
-    for rows in np.array_split(np.arange(count), count // 8192 + 1):
-        noise = random.standard_normal((len(rows), 512), np.float32)
-        features[rows] = unit_length(looks[truth.person[rows]] + 2.2 * noise)
-    seen = Observations(features, tuple("123456"), truth.camera, *np.zeros((3, count)))
-    sides = slice(queries), slice(queries, None)
-    return _timed_scores([seen[rows] for rows in sides], [truth[rows] for rows in sides], rerank)
 
 
 def _peer_score(data, rerank):

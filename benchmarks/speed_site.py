@@ -1,20 +1,16 @@
 """Speed and memory of whole runs of the default method, through the API, the CLI and the flow."""
 
-import functools
 import io
 import os
-import statistics
-import sys
-import tempfile
 import time
 from collections import Counter
 from contextlib import redirect_stderr
 from operator import itemgetter
-from pathlib import Path
 
 import numpy as np
 import peers
 from measure import measure, timed, watch
+from scratch import PEOPLE_A_DAY, REIDNET, days, folder, market, named_store, saved
 
 from reid_core import simulate
 from reid_core.retrieval.scoring import Truth, score_identities
@@ -23,43 +19,17 @@ from reid_core.runs.request import Request
 from reid_core.runs.update import update
 from reid_core.store.snapshot import Snapshot
 
-REIDNET = Path(sys.executable).with_name("reidnet")
-PEOPLE_A_DAY = 24_200  # about 100,000 tracklets
-
 
 def adaptive(data):
     """The whole fit on Market's 12,936 train rows, through the Python API."""
-    measure(_fit, _days(300, 6, 1)[0])  # Numba compiles once after installation.
+    measure(_fit, days(300, 6, 1)[0])  # Numba compiles once after installation.
     train = _market_train(data)
     return {"reidnet": measure(_fit, train), "Jaccard + DBSCAN": measure(_peer_fit, train)}
 
 
-def commands(data):
-    """Each command from a cold start, on 1,200 simulated tracklets and on all of Market."""
-    results = {"import numpy, zarr": _median(sys.executable, "-c", "import numpy, zarr")}
-    results["--help"] = _median(REIDNET, "--help")
-    for size, table in (("small", _days(300, 6, 1)[0]), ("Market", _market(data))):
-        out = _folder()
-        store, run = out / "store", ("run", table, "--store")
-        each = {
-            "run --in-process": (*run, store, "--in-process"),
-            "run": (*run, out / "flow"),
-            "run, nothing new": (*run, store),
-            "status": ("status", store),
-            "evaluate": ("evaluate", store),
-            "evaluate --rerank": ("evaluate", store, "--rerank"),
-            "export": ("export", store, "--output", out / "identities.csv"),
-            "search": ("search", store, "--tracklet", "t1"),
-            "report": ("report", store, "--output", out / "report.html"),
-            "forget": ("forget", store, "--identity", "1"),
-        }
-        results |= {f"{size}: {name}": watch(REIDNET, *command) for name, command in each.items()}
-    return results
-
-
 def runners(data):
     """One simulated day of 100 cameras and 100,000 tracklets, start-up aside; best of three."""
-    (day,) = _days(PEOPLE_A_DAY, 100, 1)
+    (day,) = days(PEOPLE_A_DAY, 100, 1)
     sides = {
         "threads": (_in_process, [day]),
         "flow, 2 workers": (_flow, day, 2),
@@ -71,9 +41,9 @@ def runners(data):
 
 def million(data):
     """One simulated day and ten, of 100 cameras and 100,000 tracklets each, through the flow."""
-    days, results = _days(PEOPLE_A_DAY, 100, 10), {}
-    for name, inputs in (("1 day", days[:1]), ("10 days", days)):
-        store = _store(name)
+    ten, results = days(PEOPLE_A_DAY, 100, 10), {}
+    for name, inputs in (("1 day", ten[:1]), ("10 days", ten)):
+        store = named_store(name)
         results[name] = watch(REIDNET, "run", *inputs, "--store", store) | measure(_scores, store)
     results["10 days: report"] = watch(REIDNET, "report", store, "--output", f"{store}.html")
     results["10 days: export"] = watch(REIDNET, "export", store, "--output", f"{store}.parquet")
@@ -82,61 +52,30 @@ def million(data):
 
 def busy_day(data):
     """One simulated day of 100 cameras and 200,000 tracklets without times, through the flow."""
-    site, folder = simulate(2 * PEOPLE_A_DAY, 100), _folder()
-    np.savez(folder / "day.npz", **{name: site[name] for name in ("features", "camera", "label")})
-    figures = watch(REIDNET, "run", folder / "day.npz", "--store", folder / "store")
-    return {"reidnet": figures | measure(_scores, folder / "store")}
+    site, store = simulate(2 * PEOPLE_A_DAY, 100), folder() / "store"
+    day = saved({name: site[name] for name in ("features", "camera", "label")})
+    return {"reidnet": watch(REIDNET, "run", day, "--store", store) | measure(_scores, store)}
 
 
 def nightly(data):
     """Adding each of 30 simulated days, of 10 cameras and 8,000 tracklets, to one store."""
-    run = REIDNET, "run", "--store", _folder() / "store", "--in-process"
-    nights = [watch(*run, day) for day in _days(2000, 10, 30)]
+    run = REIDNET, "run", "--store", folder() / "store", "--in-process"
+    nights = [watch(*run, day) for day in days(2000, 10, 30)]
     return {"day 2": nights[1], "day 30": nights[29]}
 
 
 def growth(data):
     """One simulated day at 1,000 tracklets a camera, on threads: the figures of the cost model."""
     sizes = (25, 50, 100, 200)
-    return {f"{n} cameras": measure(_in_process, _days(242 * n, n, 1)) for n in sizes}
+    return {f"{n} cameras": measure(_in_process, days(242 * n, n, 1)) for n in sizes}
 
 
-CASES = [adaptive, commands, runners, million, busy_day, nightly, growth]
-_scratch = functools.cache(lambda: tempfile.TemporaryDirectory(prefix="reidnet-"))
-
-
-def _folder():
-    return Path(tempfile.mkdtemp(dir=_scratch().name))
-
-
-def _store(name):
-    return Path(_scratch().name, f"{name}.zarr")
-
-
-def million_store():
-    """The store of ten days, which `million` has made or else is made now."""
-    if not (store := _store("10 days")).exists():
-        watch(REIDNET, "run", *_days(PEOPLE_A_DAY, 100, 10), "--store", store)
-    return store
-
-
-@functools.cache
-def _days(people, cameras, count):
-    paths = [_folder() / f"day{day}.npz" for day in range(count)]
-    for day, path in enumerate(paths):
-        np.savez(path, **simulate(people, cameras, day=day))
-    return paths
-
-
-def _market(data):
-    return Path(data, "market1501", "new_site.npz")
+CASES = [adaptive, runners, million, busy_day, nightly, growth]
 
 
 def _market_train(data):
-    with np.load(_market(data)) as market:
-        train = market["split"] == "train"
-        np.savez(path := _folder() / "train.npz", **{name: market[name][train] for name in market})
-    return path
+    with np.load(market(data)) as site:
+        return saved({name: site[name][site["split"] == "train"] for name in site})
 
 
 def _f1(identity, label, camera):
@@ -197,8 +136,8 @@ def _in_process(inputs):
         spent["barrier"] += time.perf_counter() - spent["parallel"] - began
         return found
 
-    update(Request(str(_folder() / "warm"), [str(_days(300, 6, 1)[0])]), Threads())
-    Adaptive.barrier, store = timed_barrier, _folder() / "store"
+    update(Request(str(folder() / "warm"), _warm_up()), Threads())
+    Adaptive.barrier, store = timed_barrier, folder() / "store"
     with timed():
         began = time.perf_counter()
         update(Request(str(store), [*map(str, inputs)]), Threads(watch=watch))
@@ -213,10 +152,11 @@ def _flow(table, workers):
 
     with local_cluster(workers) as cluster, redirect_stderr(io.StringIO()):
         options = {"scheduler": cluster.scheduler_address, "scheduled": False}
-        run(str(_folder() / "warm"), [str(_days(300, 6, 1)[0])], **options)
+        run(str(folder() / "warm"), _warm_up(), **options)
         with timed():
-            run(str(_folder() / "store"), [str(table)], **options)
+            run(str(folder() / "store"), [str(table)], **options)
 
 
-def _median(*command):
-    return {"seconds": statistics.median(watch(*command)["seconds"] for _ in range(5))}
+def _warm_up():
+    """A site large enough that every worker has imported and loaded each step before the timing."""
+    return [str(days(3000, 12, 1)[0])]
