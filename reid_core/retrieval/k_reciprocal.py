@@ -25,12 +25,8 @@ def rerank(
     ``measure`` is symmetric and plays the part of a squared distance; each row's values are
     shifted and scaled to [0, 1]. Pass one object twice for rows that search among themselves.
     """
-    count = len(query) if query is gallery else len(query) + len(gallery)
-    limits.check(count, limits.ROWS_RERANKED, "rows to re-rank", "Score without --rerank.")
-    nodes = query if query is gallery else query.followed_by(gallery)
-    # By camera, so that a tile meets few pair models; then by content, so that input order is lost.
-    order = np.lexsort((nodes.features[:, -1], nodes.features[:, 0], nodes.camera))
-    nodes, place = nodes[order], np.argsort(order)
+    nodes, place = in_order(query, gallery)
+    count = len(nodes)
     neighbours, near, low, high = _nearest(measure, nodes, max(settings.k1 + 1, settings.k2))
     span = np.maximum(high - low, np.float32(1e-12))
 
@@ -53,6 +49,16 @@ def rerank(
         return block
 
     return distances
+
+
+def in_order(query: Observations, gallery: Observations) -> tuple[Observations, Array]:
+    """The rows to re-rank, and where each query and then each gallery row lies among them."""
+    count = len(query) if query is gallery else len(query) + len(gallery)
+    limits.check(count, limits.ROWS_RERANKED, "rows to re-rank", "Score without --rerank.")
+    nodes = query if query is gallery else query.followed_by(gallery)
+    # By camera, so that a tile meets few pair models; then by content, so that input order is lost.
+    order = np.lexsort((nodes.features[:, -1], nodes.features[:, 0], nodes.camera))
+    return nodes[order], np.argsort(order)
 
 
 def _nearest(measure: Measure, nodes: Observations, k: int) -> tuple[Array, Array, Array, Array]:

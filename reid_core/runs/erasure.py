@@ -46,7 +46,7 @@ def forget(
         chosen = _chosen(ledger.rows, identity, camera, before)
         erased = ledger.rows[chosen]
         if len(erased):
-            _erase(ledger, chosen, barred=chosen)
+            _erase(ledger, chosen, banned=chosen)
             ledger.pack()
             Matcher(ledger, resolve(manifest.settings, {}), writer.discard).relearn()
             ledger.save()
@@ -69,7 +69,7 @@ def expire(ledger: Ledger, cutoff: float, settings: Settings) -> tuple[int, bool
         return 0, False
     gone = ledger.rows[expired]
     # A dated row stays too old; one without a date would look new if it came again.
-    _erase(ledger, expired, barred=expired & (ledger.rows["recorded"] != ledger.rows["start"]))
+    _erase(ledger, expired, banned=expired & (ledger.rows["recorded"] != ledger.rows["start"]))
     stored = manifest.cameras
     emptied = any(stored.get(name) == n for name, n in gone["camera"].value_counts().items())
     recent = gone["moment"].max() > max(day.latest for day in manifest.days.values()) - reach
@@ -102,9 +102,9 @@ def _chosen(
     return chosen
 
 
-def _erase(ledger: Ledger, chosen: pd.Series, barred: pd.Series) -> None:
-    """Drop rows, mark their sources, and keep the 64-bit digests of those to be barred."""
+def _erase(ledger: Ledger, chosen: pd.Series, banned: pd.Series) -> None:
+    """Drop rows, mark their sources, and keep the 64-bit digests of those to be banned."""
     rows, sources = ledger.rows, ledger.sources
     sources["erased"] |= sources["place"].isin(sources["place"][rows["origin"][chosen].unique()])
-    ledger.bar(rows[barred])
+    ledger.ban(rows[banned])
     ledger.drop(chosen)

@@ -63,14 +63,14 @@ class Ledger:
     def drop(self, which: pd.Series | Array) -> None:
         self.rows = self.rows[~which].reset_index(drop=True)
 
-    def barred(self) -> Array:
+    def banned(self) -> Array:
         """The digests of the features and names of erased rows, which must not come back."""
         key = self.manifest.erased
         return Ref(self.runner.shelf, key)["digest"] if key else np.empty(0, np.uint64)
 
-    def bar(self, rows: pd.DataFrame) -> None:
+    def ban(self, rows: pd.DataFrame) -> None:
         if len(rows):
-            digests = np.concatenate([rows["digest"], name_digests(rows), self.barred()])
+            digests = np.concatenate([rows["digest"], name_digests(rows), self.banned()])
             self.manifest.erased = self.runner.put("erased", {"digest": np.unique(digests)}).key
 
     def any_train(self) -> bool:

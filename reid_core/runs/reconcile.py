@@ -38,15 +38,15 @@ def enter(batch: Batch, ledger: Ledger, *, horizon: float, cutoff: float) -> tup
     files["sealed"] = files["reread"] & sources["erased"]
     old, new = ledger.rows.join(files, on="origin"), new.join(files, on="origin")
 
-    barred = ledger.barred()
-    erased = new["digest"].isin(barred)
+    banned = ledger.banned()
+    erased = new["digest"].isin(banned)
     earlier, recognised = _earlier_versions(new[~erased], old)
     fresh = ~new.index.isin(earlier.index)
     # Ids restart, so without a start an id counts only in a file that is evidently the same.
     suspects = new[fresh & new["had_erasure"] & (new["start"].notna() | new.index.isin(recognised))]
-    erased |= new.index.isin(suspects.index[np.isin(name_digests(suspects), barred)])
+    erased |= new.index.isin(suspects.index[np.isin(name_digests(suspects), banned)])
     sources.loc[new["origin"][erased].unique(), "erased"] = True
-    ledger.bar(new[erased])  # A correction may have given them other names.
+    ledger.ban(new[erased])  # A correction may have given them other names.
 
     gone = old["reread"] & ~old["sealed"] & ~old.index.isin(earlier)
     ledger.vacated += old["moment"][gone & (old["identity"] >= 0)].tolist()

@@ -69,7 +69,7 @@ def calibrate(pairs: Array, rows: int, earlier: Calibration | None = None) -> Ca
     return plain if curve.clarity < 1 <= plain.clarity and earlier is None else curve
 
 
-def reconcile(across: Calibration, within: Calibration) -> tuple[Calibration, Calibration]:
+def both_curves(across: Calibration, within: Calibration) -> tuple[Calibration, Calibration]:
     """The curves for pairs across cameras and within one; a kind with no clear curve borrows.
 
     The more pairs the borrower has, the more surely its matches would have shown, so the lower its

@@ -38,7 +38,7 @@ class _Matches(NamedTuple):
     repeats: Array
 
 
-class Survey:
+class Traffic:
     """The routes of a site, given its identities. Rows are sorted by camera."""
 
     def __init__(self, seen: Sightings, identity: Array) -> None:

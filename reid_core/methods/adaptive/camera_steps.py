@@ -9,7 +9,7 @@ from reid_core.observations import Array, Arrays
 from reid_core.retrieval.neighbours import runs
 from reid_core.similarity import cameras
 from reid_core.similarity.cameras import covariance, spread_over, unit, whitening
-from reid_core.similarity.topology import Survey
+from reid_core.similarity.topology import Traffic
 from reid_core.similarity.transit import CELLS, KNOTS
 from reid_core.store.shelf import Ref, whole
 
@@ -17,7 +17,7 @@ _SAMPLE = 4096
 _BORROWED_ROWS = 30
 
 
-def survey(views: list[Arrays], offsets: Array, before: Arrays | None) -> Arrays:
+def overview(views: list[Arrays], offsets: Array, before: Arrays | None) -> Arrays:
     """From a sample of all rows: the subspace to work in, and the site's centre and covariance.
 
     The subspace of the model ``before`` stays unless this sample is the larger.
@@ -91,7 +91,7 @@ def align(
 
 def learn_routes(rows: Arrays, found: Arrays, pooled: Array, sources: range) -> Arrays:
     """A row for each used route from some cameras: its two cameras, its knots and its evidence."""
-    site = Survey(stored.sightings(rows), found["identity"])
+    site = Traffic(stored.sightings(rows), found["identity"])
     routes = [
         np.concatenate([[camera, other], knots, evidence])
         for camera in sources

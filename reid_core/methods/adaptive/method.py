@@ -14,9 +14,9 @@ from reid_core.methods.adaptive.scorer import SiteScorer
 from reid_core.methods.base import Fit, Method, Round
 from reid_core.observations import Array, Arrays
 from reid_core.settings import Settings
-from reid_core.similarity.calibration import Calibration, reconcile
+from reid_core.similarity.calibration import Calibration, both_curves
 from reid_core.similarity.cameras import FEWEST
-from reid_core.similarity.topology import Survey, gather
+from reid_core.similarity.topology import Traffic, gather
 from reid_core.similarity.transit import CELLS, KNOTS, Routes, Sightings
 from reid_core.store.shelf import Ref
 
@@ -60,9 +60,9 @@ class Adaptive(Method):
         firsts = [site.camera[span.start] for span in _spans(np.ones(count, bool))]
         cuts = np.unique([*firsts, len(site.cameras)]).tolist()
         self.batches = [range(first, stop) for first, stop in pairwise(cuts)]
-        whole = site.views, site.offsets, site.model.get("cameras")
-        (self.survey,) = self._map("cluster", camera_steps.survey, [whole])
-        shared = self.survey, count, "normalisation" not in self.without
+        job = site.views, site.offsets, site.model.get("cameras")
+        (self.overview,) = self._map("cluster", camera_steps.overview, [job])
+        shared = self.overview, count, "normalisation" not in self.without
         jobs = [({c: site.views[c] for c in batch}, *shared) for batch in self.batches]
         self.normalised = self.spaces = self._map("cluster", camera_steps.normalise, jobs)
 
@@ -76,7 +76,7 @@ class Adaptive(Method):
             self._calibrate()
         # Round 1 supposes that there are matches, to give the times a chance to show them.
         self.believed = self.round == 1 or max(curve.clarity for curve in self.curves) >= 1
-        shared = self.rows, self.crowd, self.routes, reconcile(*self.curves), self.believed
+        shared = self.rows, self.crowd, self.routes, both_curves(*self.curves), self.believed
         lists = [[scored] for scored in zip(self.shortlists, self.scores, strict=True)]
         for own, further in zip(lists, self.further, strict=False):
             own.append((further, further))
@@ -115,7 +115,7 @@ class Adaptive(Method):
             self._take_scores(self._map("update", pair_steps.rescore, jobs))
         self._calibrate()
         if "second-search" not in self.without:
-            shared = self.rows, self.crowd, self.routes, reconcile(*self.curves)[0]
+            shared = self.rows, self.crowd, self.routes, both_curves(*self.curves)[0]
             searches = [(self.spaces, pairs, *shared) for pairs in self.shortlists]
             self.further = self._map("update", pair_steps.search_routes, searches)
 
@@ -130,7 +130,7 @@ class Adaptive(Method):
         self.unaligned = self.curves
         self._calibrate()
         site = self.site
-        learned = self.survey, self.spaces, self.crowd, self.routes, reconcile(*self.curves)
+        learned = self.overview, self.spaces, self.crowd, self.routes, both_curves(*self.curves)
         job = site.cameras, np.diff(site.offsets), *learned, dict(site.model)
         (described,) = self._map("publish", model.describe, [job])
         notes = () if self.believed or len(self.open) == 1 else (_NOBODY,)
@@ -195,7 +195,7 @@ class Adaptive(Method):
     def _learn_routes(self) -> None:
         if "times" in self.without:
             return
-        rows, pooled = self.rows, Survey(self.seen, self.identity).pooled()
+        rows, pooled = self.rows, Traffic(self.seen, self.identity).pooled()
         if pooled is None:
             blank = np.full(len(self.open), np.nan)
             rows = self.runner.put("rows", Sightings(self.seen.camera, blank, blank)._asdict())

@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from reid_core import limits
 from reid_core.methods.adaptive import stored
 from reid_core.methods.adaptive.model import commonness, places
 from reid_core.observations import Array, Arrays, Observations
 from reid_core.retrieval.blocks import Distances
-from reid_core.retrieval.k_reciprocal import rerank
+from reid_core.retrieval.k_reciprocal import in_order, rerank
 from reid_core.retrieval.neighbours import Points, cosines, runs, stretch, to_distances
 from reid_core.retrieval.smoothing import smoothed
 from reid_core.settings.scoring import ScoringSettings
@@ -54,13 +53,9 @@ class SiteScorer:
 
     def reranked(self, query: Observations, gallery: Observations) -> Distances:
         """k-reciprocal re-ranking, once each row has been averaged with its neighbours."""
-        rows = query if query is gallery else query.followed_by(gallery)
-        limits.check(len(rows), limits.ROWS_RERANKED, "rows to re-rank", "Score without --rerank.")
-        # By camera for speed, then by content, so that the input's order decides no tie.
-        order = np.lexsort((rows.features[:, -1], rows.features[:, 0], rows.camera))
-        points = self.points(rows[order])
+        rows, place = in_order(query, gallery)
         routes = self.routes._replace(evidence=self.routes.evidence / np.float32(self.slope))
-        rows = replace(rows, features=smoothed(points, routes)[np.argsort(order)])
+        rows = replace(rows, features=smoothed(self.points(rows), routes))[place]
         numbers = places(self.model["names"].tolist(), [*rows.cameras])
 
         def as_points(some: Observations) -> Points:
