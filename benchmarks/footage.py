@@ -191,9 +191,9 @@ def video(data):
 
 
 def video_memory(data):
-    """The peak of a whole run, on pets09's video and on that video five times over."""
+    """A whole run on pets09's video, and on that video ten times over."""
     options = [f"--{role}={path}" for role, path in models(data).items()]
-    for repeats in (1, 5):
+    for repeats in (1, 10):
         with tempfile.TemporaryDirectory() as folder:
             _repeat(data / "pets09/view1.mp4", f"{folder}/view.mp4", repeats)
             command = [REIDNET, "run", folder, "--store", f"{folder}/s", "--in-process", *options]

@@ -1,7 +1,6 @@
 """Speed and memory of whole runs of the default method, through the API, the CLI and the flow."""
 
 import io
-import os
 import time
 from collections import Counter
 from contextlib import redirect_stderr
@@ -17,6 +16,7 @@ from reid_core.retrieval.scoring import Truth, score_identities
 from reid_core.runner import Threads
 from reid_core.runs.request import Request
 from reid_core.runs.update import update
+from reid_core.settings import Settings
 from reid_core.store.snapshot import Snapshot
 
 
@@ -28,21 +28,19 @@ def adaptive(data):
 
 
 def runners(data):
-    """One simulated day of 100 cameras and 100,000 tracklets, start-up aside; best of three."""
-    (day,) = days(PEOPLE_A_DAY, 100, 1)
-    sides = {
-        "threads": (_in_process, [day]),
-        "flow, 2 workers": (_flow, day, 2),
-        "flow, 1 worker": (_flow, day, 1),
-    }
-    turns = [{name: measure(*side) for name, side in sides.items()} for _ in range(3)]
-    return {name: min((turn[name] for turn in turns), key=itemgetter("seconds")) for name in sides}
+    """One simulated day of 100 cameras and 100,000 tracklets, start-up aside; five turns."""
+    return _by_runner(*days(PEOPLE_A_DAY, 100, 1), turns=5)
+
+
+def runners_200(data):
+    """The same for 200 cameras and 200,000 tracklets; one turn."""
+    return _by_runner(*days(2 * PEOPLE_A_DAY, 200, 1), turns=1)
 
 
 def million(data):
-    """One simulated day and ten, of 100 cameras and 100,000 tracklets each, through the flow."""
+    """One, three and ten simulated days of 100 cameras and 100,000 tracklets, through the flow."""
     ten, results = days(PEOPLE_A_DAY, 100, 10), {}
-    for name, inputs in (("1 day", ten[:1]), ("10 days", ten)):
+    for name, inputs in (("1 day", ten[:1]), ("3 days", ten[:3]), ("10 days", ten)):
         store = named_store(name)
         results[name] = watch(REIDNET, "run", *inputs, "--store", store) | measure(_scores, store)
     results["10 days: report"] = watch(REIDNET, "report", store, "--output", f"{store}.html")
@@ -70,7 +68,7 @@ def growth(data):
     return {f"{n} cameras": measure(_in_process, days(242 * n, n, 1)) for n in sizes}
 
 
-CASES = [adaptive, runners, million, busy_day, nightly, growth]
+CASES = [adaptive, runners, runners_200, million, busy_day, nightly, growth]
 
 
 def _market_train(data):
@@ -119,6 +117,19 @@ def _peer_fit(table):
     return {"f1": _f1(found, site["label"], site["camera"])}
 
 
+def _by_runner(day, turns):
+    """Each side's fastest turn, and the seconds of all its turns."""
+    sides = {
+        "threads": (_in_process, [day]),
+        "flow, 2 workers": (_flow, day, 2),
+        "flow, 1 worker": (_flow, day, 1),
+    }
+    taken = [[measure(*side) for side in sides.values()] for _ in range(turns)]
+    for name, runs in zip(sides, zip(*taken, strict=True), strict=True):
+        every = [round(run["seconds"], 1) for run in runs]
+        yield name, min(runs, key=itemgetter("seconds")) | {"turns": every}
+
+
 def _in_process(inputs):
     """A run on threads, and how much of it is not spread over several tasks."""
     from reid_core.methods.adaptive import Adaptive
@@ -146,15 +157,14 @@ def _in_process(inputs):
 
 
 def _flow(table, workers):
-    os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
-    from reid_flows.run import run
+    from reid_flows.launch import launch
     from reid_tasks.cluster import local_cluster
 
     with local_cluster(workers) as cluster, redirect_stderr(io.StringIO()):
-        options = {"scheduler": cluster.scheduler_address, "scheduled": False}
-        run(str(folder() / "warm"), _warm_up(), **options)
+        options = Settings(), cluster.scheduler_address
+        launch(Request(str(folder() / "warm"), _warm_up()), *options)
         with timed():
-            run(str(folder() / "store"), [str(table)], **options)
+            launch(Request(str(folder() / "store"), [str(table)]), *options)
 
 
 def _warm_up():
