@@ -10,6 +10,7 @@ import pandas as pd
 from reid_core import limits, pipeline
 from reid_core.errors import InputError
 from reid_core.methods import method_named
+from reid_core.methods.base import Fit
 from reid_core.methods.site import in_content_order, lay_out
 from reid_core.observations import Arrays
 from reid_core.runs.ledger import Ledger
@@ -95,16 +96,23 @@ class Matcher:
         key = self.runner.key(pipeline.fit, content, spread, earlier, fit_settings(self.settings))
         self.runner.made.clear()
         if not shelf.has(key):
-            shelf.put(
-                key, self._run(rows, {n: Ref(shelf, k) for n, k in earlier.items()}, labelled)
+            # A row that is there twice is one sighting, and not two people seen at once.
+            original, distinct = pd.factorize(content)[0], rows[~pd.Index(content).duplicated()]
+            fit, record = self._run(
+                distinct, {n: Ref(shelf, k) for n, k in earlier.items()}, labelled
             )
+            columns = {
+                "group": pd.factorize(fit.identity)[0][original],
+                "confidence": fit.confidence.astype(np.float32)[original],
+            }
+            shelf.put(key, {**columns, "record": np.array([json.dumps(record, default=float)])})
         found = Ref(shelf, key)
         record = json.loads(found["record"][0])
         self.manifest.model = record["model"]
         self.discard(self.runner.made - {*record["model"].values(), *earlier.values()})
         return found, record
 
-    def _run(self, rows: pd.DataFrame, model: dict[str, Ref], labelled: bool) -> Arrays:
+    def _run(self, rows: pd.DataFrame, model: dict[str, Ref], labelled: bool) -> tuple[Fit, Any]:
         shelf, width = self.runner.shelf, self.manifest.dimensions or 0
         projection, model = self._projection(rows, model)
         jobs = {
@@ -117,12 +125,7 @@ class Matcher:
         fit, rounds = pipeline.fit(self.method(site, self.settings, self.runner))
         learned = {**fit.model, **({} if projection is None else {"projection": projection})}
         keys = {name: ref.key for name, ref in learned.items()}
-        record = json.dumps({"model": keys, "rounds": rounds, "notes": fit.notes}, default=float)
-        return {
-            "group": pd.factorize(fit.identity)[0],
-            "confidence": fit.confidence.astype(np.float32),
-            "record": np.array([record]),
-        }
+        return fit, {"model": keys, "rounds": rounds, "notes": fit.notes}
 
     def _projection(
         self, rows: pd.DataFrame, model: dict[str, Ref]

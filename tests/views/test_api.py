@@ -89,3 +89,15 @@ def test_an_open_store_outlives_its_version(columns, tmp_path):
     cli("forget", store, "--identity", 1)
     assert 1 not in opened.identities()["identity"].to_numpy()
     assert opened.version == 2
+
+
+@pytest.mark.parametrize("method", ["adaptive", "ccm"])
+def test_a_row_given_twice_is_one_sighting(columns, method):
+    count = len(columns["camera"])
+    rows = np.append(np.arange(count), np.arange(0, count, 3))
+    doubled = {name: values[rows] for name, values in columns.items()}
+    once, twice = (
+        Reidentifier(method).fit_predict(site["features"], **described(site))
+        for site in (columns, doubled)
+    )
+    assert np.array_equal(once[rows], twice)
