@@ -9,7 +9,6 @@ from multiprocessing import resource_tracker
 from reid_core.methods import METHODS
 from reid_core.runs.request import Outcome, Request
 from reid_core.settings import Settings
-from reid_flows import temporary_server
 
 
 def launch(request: Request, settings: Settings, scheduler: str | None) -> Outcome:
@@ -17,7 +16,7 @@ def launch(request: Request, settings: Settings, scheduler: str | None) -> Outco
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     preload = ["reid_core.runs.update", METHODS[settings.method].partition(":")[0]]
 
-    from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+    from reid_flows import server
 
     def address() -> str:
         if scheduler:
@@ -25,17 +24,13 @@ def launch(request: Request, settings: Settings, scheduler: str | None) -> Outco
         return str(stack.enter_context(local_cluster(settings.workers, preload)).scheduler_address)
 
     with ExitStack() as stack, _starters() as pool:
-        configured = get_current_settings().api.url
-        api = configured or pool.submit(temporary_server.start).result()
+        prefect = pool.submit(server.start).result()
         from reid_tasks.cluster import local_cluster
 
         cluster = pool.submit(address)
-        from reid_flows import server
         from reid_flows.run import run
 
-        with temporary_settings({PREFECT_API_URL: api}):
-            if configured:
-                server.connect()
+        with server.using(prefect):
             outcome: Outcome = run(**vars(request), scheduler=cluster.result())
         return outcome
 

@@ -29,7 +29,8 @@ def parse(cron: str | None, every: float | None, timezone: str) -> Schedule:
 
 def serve(request: Request, options: dict[str, Any], schedule: Schedule) -> None:
     """Run the request on a schedule until interrupted; ``options`` are further flow parameters."""
-    with server.lasting() as api:
+    with server.using(prefect := server.start(full=True)):
+        api = prefect.api.rpartition("@")[2].removesuffix("/api")
         print(f"Serving {request.inputs[0]} on the Prefect server at {api}", flush=True)
         asyncio.run(_serve(request, options, schedule))
 

@@ -1,7 +1,7 @@
 """The Dask cluster that a run starts for itself, on loopback."""
 
 import logging
-import socket
+import warnings
 from collections.abc import Sequence
 
 import dask
@@ -20,12 +20,13 @@ _TUNING = {
 
 def local_cluster(workers: int | None, preload: Sequence[str] = ()) -> LocalCluster:
     """One process a core. ``preload`` names modules for each to import as it starts."""
+    warnings.filterwarnings("ignore", "Port 8787 is already in use")  # Dask takes another.
     with dask.config.set(_TUNING):
         # Dask runs any code it is sent, and by default serves its dashboards on every interface.
         return LocalCluster(
             host=LOOPBACK,
             protocol="tcp://",
-            dashboard_address=f"{LOOPBACK}:{free_port(8787)}",
+            dashboard_address=f"{LOOPBACK}:8787",
             worker_dashboard_address=f"{LOOPBACK}:0",
             n_workers=workers or cores(),
             threads_per_worker=1,
@@ -33,13 +34,3 @@ def local_cluster(workers: int | None, preload: Sequence[str] = ()) -> LocalClus
             silence_logs=logging.CRITICAL,
             preload=[*preload, "reid_tasks.worker"],
         )
-
-
-def free_port(preferred: int) -> int:
-    """A loopback port that is free now: the preferred one if it is."""
-    with socket.socket() as probe:
-        try:
-            probe.bind((LOOPBACK, preferred))
-        except OSError:
-            probe.bind((LOOPBACK, 0))
-        return int(probe.getsockname()[1])

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import httpx
+import psutil
 import pytest
 from distributed import Security
 
@@ -39,6 +40,34 @@ def test_the_flow_serves_its_dashboard_and_listens_on_loopback_alone(table, stor
     assert len(heard) >= 5  # Prefect's server, the scheduler, its dashboard and two workers
     assert {host for host, _ in heard} == {"127.0.0.1"}
     assert identities(tmp_path / "flow") == identities(store)
+
+
+def test_two_first_runs_share_prefect_s_database_and_outlive_a_killed_server(
+    table, store, tmp_path
+):
+    home = {"PREFECT_HOME": str(tmp_path / "home")}
+
+    def started(name):
+        command = "run", table, "--store", tmp_path / name, "--set", "workers=1"
+        return background(BIN / "reidnet", *command, log=tmp_path / f"{name}.log", env=home)
+
+    with started("one") as one, started("other") as other:
+        eventually(lambda: "dashboard" in (tmp_path / "one.log").read_text())
+        family = psutil.Process(one.pid).children()
+        (server,) = (p for p in family if "prefect.db" in str(p.open_files()))
+        server.kill()
+        assert (one.wait(180), other.wait(180)) == (0, 0)
+    assert identities(tmp_path / "one") == identities(tmp_path / "other") == identities(store)
+    assert "Traceback" not in (tmp_path / "other.log").read_text()
+
+
+def test_a_damaged_prefect_database_is_named_in_one_message(table, tmp_path):
+    (tmp_path / "prefect.db").write_text("damaged" * 1000)
+    options = "--store", tmp_path / "s", "--set", "workers=1"
+    ended = reidnet("run", table, *options, env={"PREFECT_HOME": str(tmp_path)})
+    assert ended.returncode == 1
+    (message,) = ended.stderr.splitlines()
+    assert str(tmp_path / "prefect.db") in message
 
 
 def test_the_flow_records_its_stages_and_rounds(prefect_server, table, tmp_path):

@@ -1,9 +1,11 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
 
+import httpx
 import psutil
 import pytest
 import s3fs
@@ -16,6 +18,7 @@ from harness import (
     cli,
     dask_cluster,
     eventually,
+    fetch,
     identities,
     listeners,
     save,
@@ -46,6 +49,10 @@ def test_serve_starts_a_server_and_publishes_what_arrives(table, store, tmp_path
         shutil.copy(table, inbox)
         assert eventually(lambda: identities(served)) == identities(store)
         assert {host for host, _ in listeners(process)} == {"127.0.0.1"}
+        origin = re.search(r"server at (\S+)", log.read_text())[1]
+        assert "Prefect" in fetch(origin)
+        elsewhere = httpx.get(f"{origin}/api/health", headers={"Origin": "http://example.invalid"})
+        assert "access-control-allow-origin" not in elsewhere.headers
         started = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(signal.SIGTERM)
         process.wait(90)
