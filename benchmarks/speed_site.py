@@ -165,6 +165,12 @@ def _flow(table, workers):
         launch(Request(str(folder() / "warm"), _warm_up()), *options)
         with timed():
             launch(Request(str(folder() / "store"), [str(table)]), *options)
+    # A child of multiprocessing would end the server before Prefect has sent its last records.
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    EventsWorker.drain_all()
+    APILogWorker.drain_all()
 
 
 def _warm_up():
