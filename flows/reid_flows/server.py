@@ -51,6 +51,7 @@ class Local:
             self._listener = socket.create_server((LOOPBACK, _UI_PORT * full))
         except OSError:
             self._listener = socket.create_server((LOOPBACK, 0))
+        self._listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self.api = f"http://{LOOPBACK}:{self._listener.getsockname()[1]}/api"
         self._full, self._up = full, False
         self._spawn()
