@@ -50,9 +50,12 @@ def million(data):
 
 def busy_day(data):
     """One simulated day of 100 cameras and 200,000 tracklets without times, through the flow."""
-    site, store = simulate(2 * PEOPLE_A_DAY, 100), folder() / "store"
+    site = simulate(2 * PEOPLE_A_DAY, 100)
     day = saved({name: site[name] for name in ("features", "camera", "label")})
-    return {"reidnet": watch(REIDNET, "run", day, "--store", store) | measure(_scores, store)}
+    for workers in (2, 1):
+        store = folder() / "store"
+        figures = watch(REIDNET, "run", day, "--store", store, f"--set=workers={workers}")
+        yield f"workers={workers}", figures | measure(_scores, store)
 
 
 def nightly(data):
