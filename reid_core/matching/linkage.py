@@ -146,21 +146,30 @@ def _seen_together(seen: Sightings, apart: Array, ring: Array, one: int, other: 
             return False
 
 
-def confidence(
-    chances: sparse.csr_array, identity: Array, counted: Array, reach: float = np.inf
-) -> Array:
+def confidence(chances: sparse.csr_array, identity: Array, counted: Array) -> Array:
     """How far each row's probabilities bear out its identity.
 
     It is the geometric mean of the row's mean probability with the rest of its identity, the share
     of all its probability that lies there, and the same share for the whole identity. A lone row
-    has its chance of matching nobody. Only the ``counted`` rows make up an identity here, and
-    ``reach`` is as in `link`.
+    has its chance of matching nobody. Only the ``counted`` rows make up an identity here.
     """
     count = len(identity)
     row = np.repeat(np.arange(count), np.diff(chances.indptr))
     total = np.bincount(row, chances.data, count)
     inside = np.bincount(row, chances.data * (identity[row] == identity[chances.indices]), count)
-    others = np.minimum(np.bincount(identity, counted)[identity] - 1, reach)
+    others = np.bincount(identity, counted)[identity] - 1
     whole = np.bincount(identity, inside) / np.maximum(np.bincount(identity, total), 1e-9)
     joined = np.cbrt(inside**2 / np.maximum(others * total, 1e-9) * whole[identity])
     return np.where(others > 0, np.minimum(joined, 1), 1 / (1 + total)).astype(np.float32)
+
+
+def belonging(chances: sparse.csr_array, identity: Array, reach: int) -> Array:
+    """Each row's mean probability with the rest of its identity; alone, that it matches nobody.
+
+    Where each row lists only its nearest ``reach``, this tells errors better than `confidence`.
+    """
+    edges, others = chances.tocoo(), np.bincount(identity)[identity] - 1
+    inside = edges.data * (identity[edges.row] == identity[edges.col])
+    links = np.maximum(np.bincount(edges.row, inside > 0, len(identity)), np.minimum(others, reach))
+    mean = np.bincount(edges.row, inside, len(identity)) / np.maximum(links, 1)
+    return np.where(others, mean, 1 - chances.max(axis=1).toarray()).astype(np.float32)

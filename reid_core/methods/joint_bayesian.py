@@ -7,7 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from reid_core.errors import InputError
-from reid_core.matching.linkage import Rules, confidence, link
+from reid_core.matching.linkage import Rules, belonging, link
 from reid_core.methods import joint_bayesian_steps as steps
 from reid_core.methods.base import Fit, Method, Model, Round, Site
 from reid_core.methods.camera_pairs import batches, check_size
@@ -85,8 +85,7 @@ class JointBayesian(Method):
         marks = np.where(known, labels, np.nan)
         rules = Rules(seen, np.eye(len(site.cameras), dtype=bool), marks, span=0)
         identity = link(graph, start, rules, bar=_THRESHOLD, reach=reach)
-        sure = confidence(graph, identity, np.ones(len(labels), bool), reach)
-        return Fit(identity, np.where(known, 1, sure), self.model)
+        return Fit(identity, np.where(known, 1, belonging(graph, identity, reach)), self.model)
 
     def _train(self, labels: Array) -> Model:
         site, run = self.site, self.runner.map
