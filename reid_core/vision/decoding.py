@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from reid_core import limits
 from reid_core.errors import InputError, parsing
 
-_PIXELS = 2**26
 # A playlist in a video's clothing must not make FFmpeg open other files or hosts.
 _OPTIONS = {"protocol_whitelist": "none"}
 
@@ -46,7 +45,7 @@ class Frame:
 
 def decode(stream: IO[bytes], threads: int = 1) -> Iterator[Frame]:
     """Every frame. A few damaged packets, as recorders leave, are passed over."""
-    bound = {"max_pixels": str(_PIXELS)}
+    bound = {"max_pixels": str(limits.PIXELS)}
     with (
         parsing("a video"),
         av.open(stream, "r", options=_OPTIONS | bound, metadata_errors="ignore") as file,
@@ -91,4 +90,4 @@ def decode(stream: IO[bytes], threads: int = 1) -> Iterator[Frame]:
 
 
 def _check_size(video: av.VideoStream) -> None:
-    limits.check(video.width * video.height, _PIXELS, "pixels a frame", "Scale it down.")
+    limits.check(video.width * video.height, limits.PIXELS, "pixels a frame", "Scale it down.")

@@ -12,7 +12,6 @@ from reid_core.errors import InputError, naming, parsing
 from reid_core.files import absolute, find_file, read_bytes
 
 IMAGE_BYTES = 2**28
-_IMAGE_PIXELS = 2**26
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "AVIF")
 _THUMBNAIL = (64, 128)
 
@@ -30,7 +29,7 @@ def open_image(data: bytes) -> Image.Image:
     """An upright RGB image, from any common type and colour mode."""
     with parsing("an image"):
         image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        limits.check(image.width * image.height, _IMAGE_PIXELS, "pixels", "Crop it to one person.")
+        limits.check(image.width * image.height, limits.PIXELS, "pixels", "Crop it to one person.")
         image = ImageOps.exif_transpose(image)
         if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255
             values = np.asarray(image, np.float32)

@@ -212,7 +212,7 @@ def test_frames_that_grow_past_the_limit_are_refused(tmp_path, kit, monkeypatch)
     with av.open(large := io.BytesIO(), "w", format="h264") as file:
         stream = file.add_stream("libx264", 25, width=640, height=480)
         file.mux([*stream.encode(av.VideoFrame(640, 480, "yuv420p")), *stream.encode()])
-    monkeypatch.setattr("reid_core.vision.decoding._PIXELS", 100_000)
+    monkeypatch.setattr("reid_core.limits.PIXELS", 100_000)
     with pytest.raises(InputError, match="307,200 pixels a frame is past the limit"):
         list(decode(io.BytesIO(small + large.getvalue())))
 
