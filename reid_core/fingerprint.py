@@ -32,6 +32,8 @@ def _feed(digest: xxhash.xxh3_128, value: object) -> None:
             digest.update(np.ascontiguousarray(value).data)
         case BaseModel():
             _feed(digest, value.model_dump_json())
+        case _ if is_dataclass(value):
+            _feed(digest, vars(value))
         case Mapping():
             _feed(digest, sorted(value.items()))
         case list() | tuple():
@@ -40,7 +42,5 @@ def _feed(digest: xxhash.xxh3_128, value: object) -> None:
                 _feed(digest, item)
         case None | str() | bytes() | int() | float() | np.generic() | range() | slice():
             digest.update(f"{value!r},".encode())
-        case _ if is_dataclass(value):
-            _feed(digest, vars(value))
         case _:
             raise TypeError(f"A {type(value).__name__} has no fingerprint.")

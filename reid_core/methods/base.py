@@ -1,7 +1,7 @@
 """What a method gives the loop, and what it is given."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
@@ -21,7 +21,7 @@ class Site:
     Attributes
     ----------
     cameras : the names, sorted. Each has at least one row.
-    views : per camera, the stored ``features`` of its rows.
+    views : per camera, the ``features`` of its rows, read from the store when asked for.
     offsets : camera ``c`` has the rows ``offsets[c]:offsets[c + 1]`` of the arrays below.
     camera, start, end, clock : for all rows, as in `Observations`.
     moment : where each row lies in the site's history, in seconds; rows without times have one too.
@@ -31,7 +31,7 @@ class Site:
     """
 
     cameras: tuple[str, ...]
-    views: list[Ref]
+    views: Sequence[Arrays]
     dimensions: int
     offsets: Array
     camera: Array

@@ -1,13 +1,14 @@
 """Laying tracklets out by camera, as a method is given them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import xxhash
 
 from reid_core.methods.base import Model, Site
-from reid_core.observations import Array, Observations
+from reid_core.observations import Array, Arrays, Observations
 from reid_core.runner import Runner
-from reid_core.store.shelf import Ref
 from reid_core.tracklets import Tracklets
 
 
@@ -34,7 +35,7 @@ def observe(features: Array, rows: pd.DataFrame) -> Observations:
 
 
 def lay_out(
-    rows: pd.DataFrame, views: list[Ref], *, dimensions: int, labelled: bool, model: Model
+    rows: pd.DataFrame, views: Sequence[Arrays], *, dimensions: int, labelled: bool, model: Model
 ) -> Site:
     """The site of rows in content order, with each camera's features in ``views``."""
     seen = observe(np.empty((len(rows), 0)), rows)

@@ -1,7 +1,7 @@
 """Matching the ledger's new rows, one horizon at a time."""
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -115,11 +115,14 @@ class Matcher:
     def _run(self, rows: pd.DataFrame, model: dict[str, Ref], labelled: bool) -> tuple[Fit, Any]:
         shelf, width = self.runner.shelf, self.manifest.dimensions or 0
         projection, model = self._projection(rows, model)
-        jobs = {
-            str(camera): (parts.locate(shelf, own), width, projection)
+        located = {
+            str(camera): parts.locate(shelf, own)
             for camera, own in rows[["part", "offset"]].groupby(rows["camera"])
         }
-        views = self.runner.map("gather", view, jobs)
+        views: Sequence[Arrays] = [parts.View(pieces, width) for pieces in located.values()]
+        if projection is not None:
+            jobs = {name: (pieces, width, projection) for name, pieces in located.items()}
+            views = self.runner.map("reduce", reduced, jobs)
         dimensions = width if projection is None else pca.REDUCED
         site = lay_out(rows, views, dimensions=dimensions, labelled=labelled, model=model)
         fit, rounds = pipeline.fit(self.method(site, self.settings, self.runner))
@@ -144,7 +147,7 @@ def horizon_of(settings: Settings) -> float:
     return settings.horizon_hours * 3600 if method_named(settings.method).windowed else np.inf
 
 
-def view(pieces: parts.Pieces, width: int, projection: Arrays | None) -> Arrays:
+def reduced(pieces: parts.Pieces, width: int, projection: Arrays) -> Arrays:
     return {"features": parts.gather_features(pieces, width, projection)}
 
 

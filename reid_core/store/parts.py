@@ -1,6 +1,7 @@
 """A part: the features, thumbnails and boxes of one camera's tracklets on one day."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
@@ -43,6 +44,23 @@ def gather_features(pieces: Pieces, dimensions: int, projection: Arrays | None =
         block = part["features"][offsets]
         features[places] = block if projection is None else project(block, projection)
     return features
+
+
+@dataclass(frozen=True, eq=False)
+class View(Arrays):
+    """Some rows' ``features``, gathered when a step asks, which is cheaper than storing a copy."""
+
+    pieces: Pieces
+    dimensions: int
+
+    def __getitem__(self, name: str) -> Array:
+        return {"features": gather_features(self.pieces, self.dimensions)}[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(["features"])
+
+    def __len__(self) -> int:
+        return 1
 
 
 def gather_ragged(pieces: Pieces, name: str) -> list[Array]:

@@ -74,7 +74,7 @@ def test_two_simultaneous_runs_lose_nothing(batches, site, tmp_path):
 def test_ctrl_c_ends_cleanly(tmp_path):
     table, log = save(tmp_path / "big.npz", simulate(3000, 8)), tmp_path / "log"
     with background(BIN / "reidnet", "run", table, "--store", tmp_path / "s", log=log) as process:
-        eventually(lambda: "gather" in log.read_text())
+        eventually(lambda: "cluster" in log.read_text())
         os.killpg(process.pid, signal.SIGINT)
         assert process.wait(60) == 130
     assert "Traceback" not in log.read_text()
@@ -87,7 +87,7 @@ def test_a_killed_worker_changes_nothing(prefect_server, tmp_path):
     with dask_cluster(tmp_path) as cluster:
         command = ["run", table, "--store", tmp_path / "s", "--scheduler", cluster.address]
         with background(BIN / "reidnet", *command, log=log, env=prefect_server) as process:
-            eventually(lambda: "gather" in log.read_text())
+            eventually(lambda: "cluster" in log.read_text())
             for child in psutil.Process(cluster.worker.pid).children():
                 child.kill()
             assert process.wait() == 0, log.read_text()

@@ -1,5 +1,6 @@
 """The workers' steps that learn about cameras: their maps, and the routes between them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ _SAMPLE = 4096
 _BORROWED_ROWS = 30
 
 
-def overview(views: list[Arrays], offsets: Array, before: Arrays | None) -> Arrays:
+def overview(views: Sequence[Arrays], offsets: Array, before: Arrays | None) -> Arrays:
     """From a sample of all rows: the subspace to work in, and the site's centre and covariance.
 
     The subspace of the model ``before`` stays unless this sample is the larger.
