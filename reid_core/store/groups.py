@@ -1,16 +1,19 @@
-"""Groups of arrays as Zarr keeps them, on disk, on S3 or in memory."""
+"""Groups of arrays as Zarr keeps them, on disk, on S3 or in memory.
+
+A chunk is some whole rows' own bytes, so it goes to and from Zarr's store as it is. Zarr's arrays
+would copy it, pass it through two more threads, and read a missing one as zeros.
+"""
 
 import asyncio
 import json
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from zarr import AsyncArray
-from zarr.abc.buffer import Buffer
-from zarr.abc.store import Store as ZarrStore
+from numcodecs import VLenUTF8
 from zarr.buffer import cpu
 from zarr.core.sync import sync
-from zarr.storage import FsspecStore, LocalStore, MemoryStore, StorePath, WrapperStore
+from zarr.storage import FsspecStore, LocalStore, MemoryStore
 
 from reid_core.files import filesystem, is_local
 from reid_core.observations import Array, Arrays
@@ -24,62 +27,45 @@ class Groups:
 
     def __init__(self, url: str | None) -> None:
         self._url = url
-        self._zarr = _NothingMissing(_zarr_store(url))
+        self._store = _Near(url) if url is None or is_local(url) else _Far(url)
 
     def write(self, key: str, arrays: Arrays) -> None:
         """Write arrays that are `storable`."""
-        sync(self._write_group(key, arrays))
+        files = {}
+        for name, array in arrays.items():
+            path, metadata = f"{key}/{name}", _array_metadata(array)
+            files[f"{path}/zarr.json"] = json.dumps(metadata).encode()
+            rows, chunks = _chunks(path, metadata)
+            for number, chunk in enumerate(chunks):
+                files[chunk] = _encode(np.atleast_1d(array)[number * rows :][:rows], rows)
+        self._store.set(files)
+        group = group_metadata({"arrays": list(arrays)})
+        self._store.set({f"{key}/zarr.json": json.dumps(group).encode()})
 
     def has(self, key: str) -> bool:
-        return sync(self._zarr.exists(f"{key}/zarr.json"))
+        return self._store.get([f"{key}/zarr.json"])[0] is not None
 
     def names(self, key: str) -> list[str]:
-        return list(sync(self._read_metadata(key))["attributes"]["arrays"])
+        return list(self._metadata(key)["attributes"]["arrays"])
 
     def read(self, key: str, name: str) -> Array:
+        path = f"{key}/{name}"
         try:
-            return sync(self._read(f"{key}/{name}"))
-        except ValueError as error:
-            place = f"{self._url}/arrays/{key}/{name}"
-            raise OSError(f"{place} is damaged. Restore a backup.") from error
+            metadata = self._metadata(path)
+            rows, chunks = _chunks(path, metadata)
+            return storable(_decode(self._contents(chunks), rows, metadata))
+        except (ValueError, KeyError) as error:
+            raise OSError(f"{self._url}/arrays/{path} is damaged. Restore a backup.") from error
 
-    # Zarr's create_array would write the group first, and clear what a twin task has written.
-    async def _write_group(self, key: str, arrays: Arrays) -> None:
-        writes = [self._write(f"{key}/{name}", array) for name, array in arrays.items()]
-        # Let every write end before one fails the group, so that none outlives the run.
-        for outcome in await asyncio.gather(*writes, return_exceptions=True):
-            if outcome is not None:
-                raise outcome
-        await self._write_metadata(key, group_metadata({"arrays": list(arrays)}))
+    def _metadata(self, path: str) -> Any:
+        return json.loads(bytes(self._contents([f"{path}/zarr.json"])[0]))
 
-    async def _write(self, path: str, array: Array) -> None:
-        metadata = _array_metadata(array)
-        await self._open(path, metadata).setitem(..., array)
-        await self._write_metadata(path, metadata)
-
-    async def _read(self, path: str) -> Array:
-        return storable(await self._open(path, await self._read_metadata(path)).getitem(...))
-
-    def _open(self, path: str, metadata: Any) -> AsyncArray[Any]:
-        config: Any = {"write_empty_chunks": True}
-        return AsyncArray(metadata, StorePath(self._zarr, path), config)
-
-    async def _write_metadata(self, path: str, metadata: dict[str, Any]) -> None:
-        content = cpu.Buffer.from_bytes(json.dumps(metadata).encode())
-        await self._zarr.set(f"{path}/zarr.json", content)
-
-    async def _read_metadata(self, path: str) -> Any:
-        content = await self._zarr.get(f"{path}/zarr.json", cpu.buffer_prototype)
-        return json.loads(content.to_bytes())
-
-
-def _zarr_store(url: str | None) -> ZarrStore:
-    if url is None:
-        return MemoryStore()
-    if is_local(url):
-        return LocalStore(f"{url}/arrays")
-    fs, path = filesystem(url, asynchronous=True)
-    return FsspecStore(fs, path=f"{path}/arrays")
+    def _contents(self, paths: list[str]) -> list[Array]:
+        found = self._store.get(paths)
+        for path, content in zip(paths, found, strict=True):
+            if content is None:
+                raise FileNotFoundError(f"The store has no arrays/{path}.")
+        return [content.as_numpy_array() for content in found]
 
 
 def storable(values: Any) -> Array:
@@ -112,11 +98,68 @@ def _array_metadata(array: Array) -> dict[str, Any]:
     }
 
 
-class _NothingMissing(WrapperStore[ZarrStore]):
-    """Every chunk is written, so a missing one is an error. Zarr would read it as zeros."""
+def _chunks(path: str, metadata: dict[str, Any]) -> tuple[int, list[str]]:
+    """How many rows each of an array's chunks has, and their paths."""
+    shape = metadata["shape"]
+    if not shape:
+        return 1, [f"{path}/c"]
+    rows = metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
+    count = -(-shape[0] // rows) * all(shape)
+    return rows, [f"{path}/c.{number}{'.0' * (len(shape) - 1)}" for number in range(count)]
 
-    async def get(self, key: str, prototype: Any, byte_range: Any = None) -> Buffer:
-        content = await self._store.get(key, prototype, byte_range)
-        if content is None:
-            raise FileNotFoundError(f"The store has no arrays/{key}.")
-        return content
+
+def _encode(chunk: Array, rows: int) -> Any:
+    if short := rows - len(chunk):  # Zarr's last chunk is as large as the others.
+        chunk = np.concatenate([chunk, np.zeros_like(chunk, shape=(short, *chunk.shape[1:]))])
+    if chunk.dtype.kind == "T":
+        return VLenUTF8().encode(chunk.astype(object).ravel())
+    return chunk.astype(chunk.dtype.newbyteorder("<"), copy=False).ravel().view(np.uint8)
+
+
+def _decode(contents: list[Array], rows: int, metadata: dict[str, Any]) -> Array:
+    shape, text = metadata["shape"], metadata["data_type"] == "string"
+    kind = np.dtype(object if text else metadata["data_type"]).newbyteorder("<")
+    if not contents:
+        return np.empty(shape, kind)
+    chunks = [
+        (VLenUTF8().decode(content) if text else content.view(kind)).reshape(rows, *shape[1:])
+        for content in contents
+    ]
+    return chunks[0].reshape(shape) if len(chunks) == 1 else np.concatenate(chunks)[: shape[0]]
+
+
+class _Near:
+    """Files on disk or in memory, which the calling thread handles soonest."""
+
+    def __init__(self, url: str | None) -> None:
+        self._store = MemoryStore() if url is None else LocalStore(f"{url}/arrays")
+
+    def get(self, paths: list[str]) -> list[Any]:
+        return [self._store.get_sync(path, prototype=cpu.buffer_prototype) for path in paths]
+
+    def set(self, files: Mapping[str, Any]) -> None:
+        for path, content in files.items():
+            self._store.set_sync(path, cpu.Buffer.from_bytes(content))
+
+
+class _Far:
+    """Files on S3, several at a time."""
+
+    def __init__(self, url: str) -> None:
+        fs, path = filesystem(url, asynchronous=True)
+        self._store = FsspecStore(fs, path=f"{path}/arrays")
+
+    def get(self, paths: list[str]) -> list[Any]:
+        return sync(_together([self._store.get(path, cpu.buffer_prototype) for path in paths]))
+
+    def set(self, files: Mapping[str, Any]) -> None:
+        sync(_together([self._store.set(p, cpu.Buffer.from_bytes(c)) for p, c in files.items()]))
+
+
+async def _together(requests: list[Any]) -> list[Any]:
+    """Every request ends before a failed one is raised, so that none outlives the run."""
+    outcomes = await asyncio.gather(*requests, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, BaseException):
+            raise outcome
+    return outcomes
