@@ -45,21 +45,27 @@ def link(
     in_bulk : the share of it that a mean over very many pairs needs, being surer.
     reach : the most entries that a row is expected to have for one group.
     """
-    graph = chances.indptr.astype(np.int64), chances.indices.astype(np.int32), chances.data.copy()
     bars, count = np.array([in_bulk * bar, (1 - in_bulk) * bar]), len(start)
-    # Only rows that some chain of likely pairs connects can join, and a small queue is fast.
+    # Only rows that some chain of likely pairs connects can join. Each such part is linked with its
+    # rows side by side, in a small queue, which is far faster.
     begun = sparse.csr_array((np.ones(count, bool), start, np.arange(count + 1)), chances.shape)
     part = sparse.csgraph.connected_components((chances > bars[0]) + begun, directed=False)[1]
-    parts = np.argsort(part, kind="stable"), np.append(0, np.bincount(part).cumsum())
-    size = np.bincount(start, np.diff(chances.indptr) > 0, count)
-    rules = rules._replace(mark=np.array(rules.mark, float), span=float(rules.span))
-    identity: Array = _link(*graph, *parts, bars, float(reach), rules, start.copy(), size)
-    return identity
+    order = np.argsort(part, kind="stable")
+    place = np.empty(count, np.int32)
+    place[order] = np.arange(count)
+    rows = chances[order]
+    graph = rows.indptr.astype(np.int64), place[rows.indices], rows.data
+    group = place[start[order]].astype(np.int64)
+    size = np.bincount(group, np.diff(rows.indptr) > 0, count)
+    mark = np.asarray(rules.mark, float)[order]
+    rules = Rules(rules.seen.take(order), rules.apart, mark, float(rules.span))
+    identity: Array = order[_link(*graph, part[order], bars, float(reach), rules, group, size)]
+    return identity[place]
 
 
 @njit(cache=True, nogil=True)
 def _link(
-    indptr: Array, others: Array, weights: Array, order: Array, bounds: Array, bars: Array,
+    indptr: Array, others: Array, weights: Array, part: Array, bars: Array,
     reach: float, rules: Rules, group: Array, size: Array,
 ) -> Array:  # fmt: skip
     count, (seen, apart, mark, span) = len(group), rules
@@ -74,13 +80,12 @@ def _link(
             first[root], last[root] = min(first[root], first[row]), max(last[root], last[row])
     used = indptr[1:].copy()
     total, touched = np.zeros(count, np.float32), np.empty(count + 1, np.int32)
-    queue, part = [(-2.0, 0) for _ in range(0)], 0
-    while queue or part < len(bounds) - 1:
-        if not queue:
-            for row in order[bounds[part] : bounds[part + 1]]:
-                queue.append((-2.0, row))
-            part += 1
-        hoped, one = heapq.heappop(queue)
+    queue, unseen = [(-2.0, 0) for _ in range(0)], 0
+    while queue or unseen < count:
+        if not queue or (unseen < count and part[unseen] == part[unseen - 1]):
+            hoped, one, unseen = -2.0, unseen, unseen + 1
+        else:
+            hoped, one = heapq.heappop(queue)
         if group[one] != one:
             continue
         # Sum the group's edges by neighbouring group, and write the sums back in their place.

@@ -15,8 +15,7 @@ def votes(chances: sparse.csr_array, rows: slice) -> Array:
     This is the cosine of the two rows of the matrix with ones on its diagonal. Where rows have
     very many entries, an even sample of the third rows votes.
     """
-    entries = np.diff(chances.indptr)
-    stride = int(entries @ entries.astype(float) / max(chances.nnz, 1) / _VOTERS) + 1
+    stride = int(_paths(chances) / max(chances.nnz, 1) / _VOTERS) + 1
     voters = chances[:, ::stride] if stride > 1 else chances
     graphs = [
         (graph.indptr.astype(np.int64), graph.indices.astype(np.int32), graph.data.copy())
@@ -51,7 +50,11 @@ def _agreement(
 def closure(chances: sparse.csr_array) -> float:
     """How often two likely matches of one row are likely matches of each other, on a sample."""
     likely = (chances > 0.5).astype(np.float32)
-    entries = np.diff(likely.indptr).astype(float)
-    some = likely[:: int(entries @ entries / 500_000) + 1]
+    some = likely[:: int(_paths(likely) / 500_000) + 1]
     paths = some @ likely
     return float(paths.multiply(some).sum() / max(paths.sum() - some.nnz, 1))
+
+
+def _paths(graph: sparse.csr_array) -> float:
+    """How many there are of two steps. As a dot product, it would leave BLAS's threads spinning."""
+    return float(np.square(np.diff(graph.indptr), dtype=float).sum())

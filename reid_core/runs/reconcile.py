@@ -120,6 +120,8 @@ def _earlier_versions(new: pd.DataFrame, old: pd.DataFrame) -> tuple[pd.Series, 
     """
     pairs = pd.Series([], dtype=int)
     old = old[old["family"].isin(new["family"])]
+    if old.empty:
+        return pairs, new.index[new["same_file"]]
 
     def pair_off(among: pd.DataFrame, columns: list[str]) -> pd.Series:
         left = among[among["family"].isin(old["family"]) & ~among.index.isin(pairs.index)]
