@@ -111,6 +111,8 @@ def _serve(listener: socket.socket, api: str, full: bool, news: Connection) -> N
         "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": api.removesuffix("/api"),
         "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": False,
         "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": full,
+        # Record tasks every few seconds and at the end. One by one would slow the workers.
+        "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": 100,
     }
     try:
         with temporary_settings(own):

@@ -15,6 +15,7 @@ _TUNING = {
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.interval": "500ms",  # Each process would wake 50 times a second.
+    "distributed.admin.system-monitor.interval": "2s",
 }
 
 

@@ -6,7 +6,8 @@ A Prefect task costs some fifty times what a Dask task does, so a pair of camera
 import uuid
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from types import NoneType
+from typing import Any, TypeVar, cast
 
 from distributed import as_completed
 from prefect import task
@@ -19,7 +20,7 @@ from reid_core.errors import InputError
 from reid_core.files import absolute, exists
 from reid_core.runner import Executor, Watch
 from reid_core.runs.request import Request
-from reid_tasks.worker import attempt, call, lock_holder
+from reid_tasks.worker import Step, attempt, call, lock_holder
 
 T = TypeVar("T")
 _WORKER_WAIT = 120
@@ -58,11 +59,14 @@ class DaskStages(Executor):
     def _fan_out(self, stage: str, calls: Mapping[str, Callable[[], T]]) -> list[T]:
         client, run = self.client, uuid.uuid4().hex[:8]
         # The dashboard groups tasks by the first item of their keys.
-        futures = client.map(call, list(calls.values()), key=[(stage, n, run) for n in calls])
+        keys = [(stage, name, run) for name in calls]
+        futures = client.map(call, [*map(Step, keys, calls.values())], key=keys)
         try:
             for future in self.watch(stage, as_completed(futures, loop=client.loop), len(futures)):
                 if future.status != "finished":
                     future.result()
+            if all(future.type is NoneType for future in futures):  # Spare the round trip.
+                return cast("list[T]", [None] * len(futures))
             return list(client.gather(futures))
         except BaseException:
             client.cancel(futures)

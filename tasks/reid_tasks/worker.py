@@ -3,8 +3,9 @@
 import gc
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -20,9 +21,20 @@ def dask_setup(worker: object) -> None:
     gc.set_threshold(100_000)
 
 
-def call(step: Callable[[], T]) -> T:
+@dataclass(frozen=True)
+class Step(Generic[T]):
+    """A task's work. Without its ``key`` for a token, Dask would pickle it again to make one."""
+
+    key: tuple[str, ...]
+    work: Callable[[], T]
+
+    def __dask_tokenize__(self) -> tuple[str, ...]:
+        return self.key
+
+
+def call(step: Step[T]) -> T:
     _one_blas_thread(len(sys.modules))
-    return step()
+    return step.work()
 
 
 @lru_cache(maxsize=1)
