@@ -117,16 +117,14 @@ def curves(
         query = query[np.arange(most_queries) * len(query) // most_queries]
     asked, among, count = truth[query], truth[gallery], len(seen.cameras)
     baseline = rank(_measure(Euclidean(settings), seen, query, gallery), asked, among).cmc(_RANKS)
-    measure = _measure(scorer, seen, query, gallery)
-    parts = rank_by_camera(measure, asked, among, count)
+    overall, parts = rank_by_camera(_measure(scorer, seen, query, gallery), asked, among, count)
 
     def by_pair(values: list[Array]) -> Array:
         return np.stack([np.bincount(asked.camera, column, count) for column in values], axis=1)
 
     scored = by_pair([part.first > 0 for part in parts])
     rank1 = 100 * by_pair([part.first == 1 for part in parts]) / np.where(scored, scored, np.nan)
-    retrieval = rank(measure, asked, among).cmc(_RANKS)
-    return Curves(len(query), baseline, retrieval, seen.cameras, rank1)
+    return Curves(len(query), baseline, overall.cmc(_RANKS), seen.cameras, rank1)
 
 
 def truth_of(seen: Observations, rows: pd.DataFrame) -> Truth:

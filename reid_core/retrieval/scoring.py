@@ -88,17 +88,19 @@ def rank(distances: Distances, query: Truth, gallery: Truth, *, trapezoid: bool 
 
 def rank_by_camera(
     distances: Distances, query: Truth, gallery: Truth, cameras: int
-) -> list[Ranking]:
-    """`rank`, with each camera's rows in turn as the gallery."""
+) -> tuple[Ranking, list[Ranking]]:
+    """`rank`, and in the same pass, `rank` with each camera's rows in turn as the gallery."""
     columns = [np.flatnonzero(gallery.camera == camera) for camera in range(cameras)]
     parts = [(own, gallery[own]) for own in columns]
 
     def score(rows: slice) -> list[Array]:
-        block = distances(rows)
-        return [_score_block(block.take(own, 1), query[rows], of, False) for own, of in parts]
+        block, asked = distances(rows), query[rows]
+        each = [_score_block(block.take(own, 1), asked, of, False) for own, of in parts]
+        return [_score_block(block, asked, gallery, False), *each]
 
     scores = map_blocks(score, len(query), len(gallery))
-    return [_ranking([block[camera] for block in scores]) for camera in range(cameras)]
+    whole, *each = (_ranking([block[part] for block in scores]) for part in range(cameras + 1))
+    return whole, each
 
 
 def score_identities(identity: Array, truth: Truth) -> dict[str, float] | None:
