@@ -1,5 +1,6 @@
 """Running the flow from a command, with its cluster and its server started side by side."""
 
+import gc
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -30,6 +31,7 @@ def launch(request: Request, settings: Settings, scheduler: str | None) -> Outco
         cluster = pool.submit(address)
         from reid_flows.run import run
 
+        gc.freeze()  # Else the workers would wait while a collection walks all that is imported.
         with server.using(prefect):
             outcome: Outcome = run(**vars(request), scheduler=cluster.result())
         return outcome
