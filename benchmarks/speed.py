@@ -3,7 +3,7 @@
     python benchmarks/speed.py [CASE...] [--data FOLDER]
 
 The folder is by default REIDNET_TEST_DATA. Each case is a function of it that gives figures for
-each side. All cases take about 45 minutes on two cores, and 15 GB of temporary files.
+each side. All cases take about 40 minutes on two cores, and 15 GB of temporary files.
 """
 
 import argparse
