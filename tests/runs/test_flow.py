@@ -1,8 +1,10 @@
 import json
 import os
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import httpx
 import psutil
@@ -40,6 +42,10 @@ def test_the_flow_serves_its_dashboard_and_listens_on_loopback_alone(table, stor
     assert len(heard) >= 5  # Prefect's server, the scheduler, its dashboard and two workers
     assert {host for host, _ in heard} == {"127.0.0.1"}
     assert identities(tmp_path / "flow") == identities(store)
+    # The server records tasks in batches, and must not end with the last one unwritten.
+    with closing(sqlite3.connect(tmp_path / "home/prefect.db")) as database:
+        stages = dict(database.execute("SELECT name, state_name FROM task_run"))
+    assert stages["result"] == stages["ingest"] == "Completed"
 
 
 def test_two_first_runs_share_prefect_s_database_and_outlive_a_killed_server(
