@@ -1,7 +1,8 @@
 """Groups of arrays as Zarr keeps them, on disk, on S3 or in memory.
 
 A chunk is some whole rows' own bytes, so it goes to and from Zarr's store as it is. Zarr's arrays
-would copy it, pass it through two more threads, and read a missing one as zeros.
+would copy it, pass it through two more threads, and read a missing one as zeros. Creating one
+would also write its group first, and clear what a twin task has written.
 """
 
 import asyncio

@@ -26,8 +26,10 @@ ARRAYS = {
 @pytest.fixture(params=["disk", "s3", "memory"])
 def written(request, tmp_path, monkeypatch):
     monkeypatch.setattr(groups, "_CHUNK_BYTES", 64)
-    url = {"disk": str(tmp_path), "memory": None}.get(request.param, "")
-    url = request.getfixturevalue("bucket") if url == "" else url
+    if request.param == "s3":
+        url = request.getfixturevalue("bucket")
+    else:
+        url = str(tmp_path) if request.param == "disk" else None
     stored = groups.Groups(url)
     stored.write("key", {name: groups.storable(array) for name, array in ARRAYS.items()})
     return url, stored
