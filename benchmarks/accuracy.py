@@ -25,15 +25,15 @@ from accuracy_sites import (
     without,
 )
 
-from reid_core import pipeline
+from reid_core.algorithms.retrieval.scoring import rank, score_identities
+from reid_core.methods import loop
 from reid_core.methods.adaptive import Adaptive
-from reid_core.methods.site import site_of
-from reid_core.retrieval.scoring import rank, score_identities
-from reid_core.runner import Runner
+from reid_core.methods.runner import Runner
+from reid_core.methods.window import site_of
 from reid_core.settings import Settings
 from reid_core.settings.adaptive import Ingredient
-from reid_core.simulation import simulate
-from reid_core.tracklets import Tracklets
+from reid_core.simulation.site import simulate
+from reid_core.tracklets.table import Tracklets
 
 FLOORS = {
     "new_site": (90, 67, 92, 87, 77),
@@ -67,7 +67,7 @@ def fit(site, **options):
     """Each row's identity and confidence, and the fitted scorer. No label reaches the method."""
     settings, runner = Settings(adaptive=options), Runner()
     laid_out, order = site_of(Tracklets.from_columns(without(site, "label", "distractor")), runner)
-    found, back = pipeline.fit(Adaptive(laid_out, settings, runner))[0], np.argsort(order)
+    found, back = loop.fit(Adaptive(laid_out, settings, runner))[0], np.argsort(order)
     return found.identity[back], found.confidence[back], Adaptive.scorer(found.model, settings)
 
 

@@ -12,16 +12,16 @@ from scipy.spatial.distance import squareform
 from sklearn.cluster import DBSCAN
 from sklearn.neighbors import radius_neighbors_graph
 
-from reid_core.evaluation import Euclidean, truth_of
-from reid_core.methods.site import observe
+from reid_core._support.cpus import cores
+from reid_core.algorithms.blocks import blocks
+from reid_core.algorithms.retrieval.scoring import score_identities
+from reid_core.methods.window import observe
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.labels import attach, read_labels
 from reid_core.readers.reading import read
-from reid_core.retrieval.blocks import blocks
-from reid_core.retrieval.scoring import score_identities
-from reid_core.runner import cores
+from reid_core.results.evaluation import Euclidean, truth_of
 from reid_core.settings import Settings
-from reid_core.tracklets import Tracklets
+from reid_core.tracklets.table import Tracklets
 
 
 @cache

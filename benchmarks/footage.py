@@ -28,12 +28,12 @@ from trackers import ByteTrackTracker
 from trackers.eval import evaluate_mot_sequence
 
 from reid_core import Reidentifier
+from reid_core._support.cpus import cores
+from reid_core.algorithms.retrieval.scoring import Truth, score_identities
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.reading import read
-from reid_core.retrieval.scoring import Truth, score_identities
-from reid_core.runner import cores
+from reid_core.results.snapshot import Snapshot
 from reid_core.settings import Settings
-from reid_core.store.snapshot import Snapshot
 from reid_core.vision.boxes import areas, clipped
 from reid_core.vision.detection import Detector
 from reid_core.vision.embedding import Embedder

@@ -16,19 +16,19 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from reid_core import pipeline
-from reid_core.errors import InputError
-from reid_core.evaluation import Euclidean, curves, truth_of
-from reid_core.methods import method_named
+from reid_core._support.cpus import cores
+from reid_core._support.errors import InputError
+from reid_core.algorithms.retrieval.scoring import rank, score_identities
+from reid_core.algorithms.similarity import projection
+from reid_core.methods import loop, method_named
 from reid_core.methods.ccm import ConsistentMatching
-from reid_core.methods.site import observe, site_of
+from reid_core.methods.runner import Runner
+from reid_core.methods.window import observe, site_of
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.reading import read
-from reid_core.retrieval.scoring import rank, score_identities
-from reid_core.runner import Runner, cores
+from reid_core.results.evaluation import Euclidean, curves, truth_of
 from reid_core.settings import Settings
-from reid_core.similarity import projection
-from reid_core.tracklets import Tracklets
+from reid_core.tracklets.table import Tracklets
 
 PAPER = tomllib.loads((Path(__file__).parent.parent / "examples/paper.toml").read_text())["ccm"]
 RANKS = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP"}
@@ -94,19 +94,19 @@ class Study:
         settings = Settings(method="ccm", ccm=options)
         if settings.ccm not in self.rankings:
             method, truth = self.method(settings)
-            self.rankings[settings.ccm] = self.scores(method, pipeline.fit(method)[0], truth)
+            self.rankings[settings.ccm] = self.scores(method, loop.fit(method)[0], truth)
         return self.rankings[settings.ccm]
 
     @cached_property
     def ccm_model(self):
-        return pipeline.fit(self.method(Settings(method="ccm"))[0])[0].model
+        return loop.fit(self.method(Settings(method="ccm"))[0])[0].model
 
     @cached_property
     def first_matches(self):
         """Per camera pair, from true clusters: the counts of true, assigned and kept matches."""
         options = {"clusters": "labels", "rounds": 1}
         method, truth = self.method(Settings(method="ccm", ccm=options))
-        pipeline.fit(method)
+        loop.fit(method)
         person, camera = np.empty_like(method.cluster_camera), method.cluster_camera
         person[method.row_cluster] = truth.person
         people = [set(person[camera == c]) - {-1} for c in range(len(method.site.cameras))]
@@ -126,7 +126,7 @@ class Study:
 
     @cached_property
     def bayesian_model(self):
-        return pipeline.fit(self.method(Settings(method="joint-bayesian"))[0])[0].model
+        return loop.fit(self.method(Settings(method="joint-bayesian"))[0])[0].model
 
     def bayesian(self, alpha):
         settings = Settings(joint_bayesian={"alpha": alpha})
@@ -188,7 +188,7 @@ def rounds(study):
             return found
 
     method, truth = study.method(Settings(method="ccm", ccm={"rounds": 7, "tolerance": 0}), Watched)
-    pipeline.fit(method)
+    loop.fit(method)
     return table
 
 

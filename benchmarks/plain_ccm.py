@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 
-from reid_core.similarity.mlapg import SPREAD, TRUSTED_MATCHES
+from reid_core.algorithms.similarity.mlapg import SPREAD, TRUSTED_MATCHES
 
 
 def distances(x, y, metric):

@@ -16,13 +16,13 @@ from scratch import million_store
 from threadpoolctl import threadpool_info
 
 from reid_core import open_store
-from reid_core.retrieval.index import Index
-from reid_core.retrieval.search import Gallery
-from reid_core.runner import Threads
+from reid_core._support.executors import Threads
+from reid_core.algorithms.retrieval.gallery import Gallery
+from reid_core.algorithms.retrieval.index import Index
+from reid_core.results.search import LIKELY, Searcher
+from reid_core.results.snapshot import Snapshot
 from reid_core.runs.request import Request
 from reid_core.runs.update import update
-from reid_core.searching import LIKELY, Searcher
-from reid_core.store.snapshot import Snapshot
 
 QUERIES, TOP = 1000, 10
 

@@ -7,15 +7,15 @@ import peers
 import plain_ccm
 from measure import measure, timed
 
-from reid_core import pipeline
-from reid_core.evaluation import Euclidean, truth_of
+from reid_core.algorithms.retrieval.scoring import rank
+from reid_core.methods import loop
 from reid_core.methods.camera_pairs import unstacked
 from reid_core.methods.ccm import ConsistentMatching
-from reid_core.methods.site import observe, site_of
-from reid_core.retrieval.scoring import rank
-from reid_core.runner import Runner
+from reid_core.methods.runner import Runner
+from reid_core.methods.window import observe, site_of
+from reid_core.results.evaluation import Euclidean, truth_of
 from reid_core.settings import Settings
-from reid_core.tracklets import Tracklets, unit_length
+from reid_core.tracklets.table import Tracklets, unit_length
 
 
 def scoring(data):
@@ -101,7 +101,7 @@ def _fit(data, dimensions, cameras, settings):
     table, runner = _train_rows(data, dimensions, cameras), Runner()
     with timed():
         method = _Remembering(site_of(table, runner)[0], settings, runner)
-        fit, _ = pipeline.fit(method)
+        fit, _ = loop.fit(method)
     same = np.zeros((len(method.cluster_camera),) * 2, bool)
     same[method.learned_from.left, method.learned_from.right] = True
     losses = []

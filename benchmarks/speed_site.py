@@ -12,12 +12,12 @@ from measure import measure, timed, watch
 from scratch import PEOPLE_A_DAY, REIDNET, days, folder, market, named_store, saved
 
 from reid_core import simulate
-from reid_core.retrieval.scoring import Truth, score_identities
-from reid_core.runner import Threads
+from reid_core._support.executors import Threads
+from reid_core.algorithms.retrieval.scoring import Truth, score_identities
+from reid_core.results.snapshot import Snapshot
 from reid_core.runs.request import Request
 from reid_core.runs.update import update
 from reid_core.settings import Settings
-from reid_core.store.snapshot import Snapshot
 
 
 def adaptive(data):

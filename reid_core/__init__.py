@@ -6,21 +6,21 @@ Each name is loaded when first used, so importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from reid_core.errors import InputError
+from reid_core._support.errors import InputError
 
 __all__ = ["InputError", "OpenStore", "Reidentifier", "open_store", "simulate"]
 
 _MODULES = {
-    "OpenStore": "_open_store",
-    "Reidentifier": "_estimator",
-    "open_store": "_open_store",
-    "simulate": "simulation",
+    "OpenStore": "api.open_store",
+    "Reidentifier": "api.estimator",
+    "open_store": "api.open_store",
+    "simulate": "simulation.site",
 }
 
 if TYPE_CHECKING:
-    from reid_core._estimator import Reidentifier
-    from reid_core._open_store import OpenStore, open_store
-    from reid_core.simulation import simulate
+    from reid_core.api.estimator import Reidentifier
+    from reid_core.api.open_store import OpenStore, open_store
+    from reid_core.simulation.site import simulate
 else:
 
     def __getattr__(name):

@@ -12,6 +12,8 @@ os.environ.update(
 )
 os.environ.pop("PREFECT_API_URL", None)
 
+pytest_plugins = [f"fixtures.{name}" for name in ("fits", "footage", "results", "stores")]
+
 
 @pytest.fixture(scope="session")
 def data():

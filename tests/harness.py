@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from reid_core.store.snapshot import Snapshot
+from reid_core.results.snapshot import Snapshot
 from reid_flows.cli import main
 
 BIN = Path(sys.executable).parent

@@ -8,7 +8,7 @@ import pytest
 import typer
 
 from harness import ROOT, cli, save
-from reid_core.simulation import simulate
+from reid_core.simulation.site import simulate
 from reid_flows.cli import app
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

@@ -6,8 +6,8 @@ from prefect import flow, get_run_logger
 from prefect.artifacts import create_table_artifact
 from prefect_dask.task_runners import DaskTaskRunner
 
-from reid_core.files import absolute
-from reid_core.runner import Threads
+from reid_core._support.executors import Threads
+from reid_core._support.files import absolute
 from reid_core.runs.request import Outcome, Request
 from reid_core.runs.update import update
 from reid_core.settings.loading import merge, overrides, resolve

@@ -9,8 +9,8 @@ from prefect.runner import Runner
 from prefect.schedules import Cron, Interval, Schedule
 from prefect.types.entrypoint import EntrypointType
 
-from reid_core.errors import InputError
-from reid_core.fingerprint import fingerprint
+from reid_core._support.errors import InputError
+from reid_core._support.fingerprint import fingerprint
 from reid_core.runs.request import Request
 from reid_flows import server
 from reid_flows.run import run

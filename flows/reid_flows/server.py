@@ -19,7 +19,7 @@ from typing import Any
 
 from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
-from reid_core.errors import InputError
+from reid_core._support.errors import InputError
 from reid_tasks import LOOPBACK
 
 _UI_PORT = 4200

@@ -5,17 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
-from reid_core.observations import Array, Arrays, Observations
-from reid_core.retrieval.blocks import Distances
-from reid_core.runner import Runner
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.blocks import Distances
+from reid_core.methods.runner import Runner
 from reid_core.settings import Settings
-from reid_core.store.shelf import Ref
+from reid_core.store.arrays import Ref
+from reid_core.tracklets.observations import Observations
 
 Model: TypeAlias = Mapping[str, Ref]
 
 
 @dataclass(frozen=True)
-class Site:
+class Window:
     """The tracklets of one fit, by camera, in an order that their content alone decides.
 
     Attributes
@@ -77,7 +78,7 @@ class Scorer(Protocol):
 
 
 class Method(ABC):
-    """The steps of one fit, called by `reid_core.pipeline.fit`.
+    """The steps of one fit, called by `reid_core.methods.loop.fit`.
 
     Work on features goes through ``runner.map``; only the barrier runs in the calling process.
     """
@@ -86,7 +87,7 @@ class Method(ABC):
     """Whether each fit takes one horizon of new rows and looks back one more, and keeps an
     identity's moments within a horizon. Otherwise each fit takes every row."""
 
-    def __init__(self, site: Site, settings: Settings, runner: Runner) -> None:
+    def __init__(self, site: Window, settings: Settings, runner: Runner) -> None:
         self.site = site
         self.settings = settings
         self.runner = runner

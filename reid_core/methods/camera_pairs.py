@@ -6,18 +6,19 @@ from typing import TypeAlias
 
 import numpy as np
 
-from reid_core import limits
-from reid_core.methods.base import Site
-from reid_core.observations import Array, Arrays, Observations
-from reid_core.retrieval.blocks import Distances
+from reid_core._support import limits
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.blocks import Distances
+from reid_core.methods.base import Window
 from reid_core.settings import Settings
+from reid_core.tracklets.observations import Observations
 
 Pair: TypeAlias = tuple[int, int]
 _JOBS = 64
 _JOB_BYTES = 2**26
 
 
-def check_size(site: Site, method: str, pair_bytes: int) -> None:
+def check_size(site: Window, method: str, pair_bytes: int) -> None:
     """Refuse a site too large to compare camera by camera, before any work is done."""
     cameras, remedy = len(site.cameras), "Use --method adaptive."
     limits.check(site.dimensions, limits.PAPER_DIMENSIONS, f"dimensions for {method}", remedy)
@@ -35,7 +36,7 @@ def check_size(site: Site, method: str, pair_bytes: int) -> None:
     )
 
 
-def batches(site: Site, pairs: Sequence[Pair], pair_bytes: int) -> dict[str, list[Pair]]:
+def batches(site: Window, pairs: Sequence[Pair], pair_bytes: int) -> dict[str, list[Pair]]:
     """Named jobs, the same for any number of workers. A job's pairs mostly share a camera."""
     size = max(min(-(-len(pairs) // _JOBS), _JOB_BYTES // pair_bytes), 1)
     jobs: dict[str, list[Pair]] = {}
@@ -72,7 +73,7 @@ class QuadraticScorer(ABC):
     def distances(self, query: Observations, gallery: Observations) -> Distances: ...
 
     def reranked(self, query: Observations, gallery: Observations) -> Distances:
-        from reid_core.retrieval.k_reciprocal import rerank  # Numba is slow to import.
+        from reid_core.algorithms.retrieval.k_reciprocal import rerank  # Numba is slow to import.
 
         return rerank(self.distances, query, gallery, self.settings.scoring)
 

@@ -9,19 +9,20 @@ from itertools import combinations
 
 import numpy as np
 
-from reid_core import limits
-from reid_core.errors import InputError
-from reid_core.matching.identities import agreement, one_per_camera
-from reid_core.matching.triplets import Matches, consistent_matches, unconfirmable
+from reid_core._support import limits
+from reid_core._support.errors import InputError
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.blocks import Distances
+from reid_core.algorithms.matching.identities import agreement, one_per_camera
+from reid_core.algorithms.matching.triplets import Matches, consistent_matches, unconfirmable
+from reid_core.algorithms.similarity.quadratic import Form, by_camera_pair
 from reid_core.methods import ccm_steps
-from reid_core.methods.base import Fit, Method, Round, Site
+from reid_core.methods.base import Fit, Method, Round, Window
 from reid_core.methods.camera_pairs import Pair, QuadraticScorer, batches, check_size, unstacked
-from reid_core.observations import Array, Arrays, Observations
-from reid_core.retrieval.blocks import Distances
-from reid_core.runner import Runner
+from reid_core.methods.runner import Runner
 from reid_core.settings import Settings
-from reid_core.similarity.quadratic import Form, by_camera_pair
-from reid_core.store.shelf import Ref
+from reid_core.store.arrays import Ref
+from reid_core.tracklets.observations import Observations
 
 
 class ConsistentMatching(Method):
@@ -36,7 +37,7 @@ class ConsistentMatching(Method):
     learned : for each job of pairs, its stored metrics, if it has any yet.
     """
 
-    def __init__(self, site: Site, settings: Settings, runner: Runner) -> None:
+    def __init__(self, site: Window, settings: Settings, runner: Runner) -> None:
         super().__init__(site, settings, runner)
         self.options = settings.ccm
         pair_bytes = 4 * site.dimensions**2

@@ -4,15 +4,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from reid_core.matching import camera_clusters
-from reid_core.matching.apart import separate
-from reid_core.matching.assignment import assign, closest_costs, closest_rows
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.blocks import Distances, euclidean
+from reid_core.algorithms.matching import camera_clusters
+from reid_core.algorithms.matching.apart import separate
+from reid_core.algorithms.matching.assignment import assign, closest_costs, closest_rows
+from reid_core.algorithms.similarity import mlapg
+from reid_core.algorithms.similarity.quadratic import Form
 from reid_core.methods.camera_pairs import Pair, stacked, unstacked
-from reid_core.observations import Array, Arrays, Observations
-from reid_core.retrieval.blocks import Distances, euclidean
 from reid_core.settings.papers import CcmSettings
-from reid_core.similarity import mlapg
-from reid_core.similarity.quadratic import Form
+from reid_core.tracklets.observations import Observations
 
 EVERY_PAIR = (-1, -1)
 """Stands for the pair of a metric that all pairs share."""

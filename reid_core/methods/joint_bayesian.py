@@ -6,16 +6,16 @@ from itertools import combinations_with_replacement
 import numpy as np
 from scipy import sparse
 
-from reid_core.errors import InputError
-from reid_core.matching.linkage import Rules, belonging, link
+from reid_core._support.errors import InputError
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.matching.linkage import Rules, belonging, link
+from reid_core.algorithms.similarity.joint_bayesian import calibrated
+from reid_core.algorithms.similarity.transit import Sightings
 from reid_core.methods import joint_bayesian_steps as steps
-from reid_core.methods.base import Fit, Method, Model, Round, Site
+from reid_core.methods.base import Fit, Method, Model, Round, Window
 from reid_core.methods.camera_pairs import batches, check_size
-from reid_core.observations import Array, Arrays
-from reid_core.runner import Runner
+from reid_core.methods.runner import Runner
 from reid_core.settings import Settings
-from reid_core.similarity.joint_bayesian import calibrated
-from reid_core.similarity.transit import Sightings
 
 _THRESHOLD = 0.15
 """Well under one half, since two rows that are not among each other's nearest count as 0."""
@@ -24,7 +24,7 @@ _THRESHOLD = 0.15
 class JointBayesian(Method):
     """A global model and one per pair of cameras. A labelled row's identity is its label."""
 
-    def __init__(self, site: Site, settings: Settings, runner: Runner) -> None:
+    def __init__(self, site: Window, settings: Settings, runner: Runner) -> None:
         super().__init__(site, settings, runner)
         self.options = settings.joint_bayesian
         self.labels = np.full(0, -1) if site.labels is None else site.labels

@@ -6,14 +6,20 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.blocks import Distances, blocks
+from reid_core.algorithms.similarity.joint_bayesian import (
+    Covariances,
+    Moments,
+    estimate,
+    principal_axes,
+)
+from reid_core.algorithms.similarity.projection import project
+from reid_core.algorithms.similarity.quadratic import Form, by_camera_pair
 from reid_core.methods.camera_pairs import Pair, QuadraticScorer, stacked, unstacked
-from reid_core.observations import Array, Arrays, Observations
-from reid_core.retrieval.blocks import Distances, blocks
 from reid_core.settings import Settings
 from reid_core.settings.papers import JointBayesianSettings
-from reid_core.similarity.joint_bayesian import Covariances, Moments, estimate, principal_axes
-from reid_core.similarity.projection import project
-from reid_core.similarity.quadratic import Form, by_camera_pair
+from reid_core.tracklets.observations import Observations
 
 NEIGHBOURS = 30
 _SAMPLE = 400
@@ -116,7 +122,7 @@ class PairModels(QuadraticScorer):
 
     def reranked(self, query: Observations, gallery: Observations) -> Distances:
         """Reduces each row once, and not in every tile that it is part of."""
-        from reid_core.retrieval.k_reciprocal import rerank  # Numba is slow to import.
+        from reid_core.algorithms.retrieval.k_reciprocal import rerank  # Numba is slow to import.
 
         asked = self._reduced(query)
         among = asked if gallery is query else self._reduced(gallery)

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from reid_core.errors import InputError, naming
-from reid_core.files import find_file, read_bytes
+from reid_core._support.errors import InputError, naming
+from reid_core._support.files import find_file, read_bytes
 from reid_core.readers import sheets
-from reid_core.times import FURTHEST, to_seconds
+from reid_core.tracklets.times import FURTHEST, to_seconds
 
 _YEAR, _MONTH, _DAY = r"(?:19[7-9]|20\d)\d", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])"
 _DATE = (

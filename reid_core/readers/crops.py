@@ -13,15 +13,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reid_core import limits
-from reid_core.errors import InputError, naming, parsing
-from reid_core.files import File, find_file, is_stray, open_file, read_bytes, suffix
+from reid_core._support import limits
+from reid_core._support.errors import InputError, naming, parsing
+from reid_core._support.files import File, find_file, is_stray, open_file, read_bytes, suffix
 from reid_core.readers import datasets
 from reid_core.readers.datasets import Crops
 from reid_core.readers.packed import open_member
 from reid_core.readers.source import Source
 from reid_core.settings import Settings
-from reid_core.tracklets import Tracklets
+from reid_core.tracklets.table import Tracklets
 from reid_core.vision.embedding import Embedder
 from reid_core.vision.images import IMAGE_BYTES, open_image, thumbnail
 

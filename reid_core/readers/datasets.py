@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from reid_core.errors import InputError, naming, parsing
+from reid_core._support.errors import InputError, naming, parsing
 from reid_core.readers.packed import load_mat
 
 _ROOT = r"(?P<root>.*/)"

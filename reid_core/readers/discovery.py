@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
-from reid_core.errors import InputError
-from reid_core.files import File, absolute, find_file, is_stray, list_folder, suffix
+from reid_core._support.errors import InputError
+from reid_core._support.files import File, absolute, find_file, is_stray, list_folder, suffix
 from reid_core.readers import crops, recordings, tables
 from reid_core.readers.recordings import Recording
 from reid_core.readers.source import Source

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from reid_core.errors import InputError, naming
-from reid_core.files import absolute, find_file, read_bytes
+from reid_core._support.errors import InputError, naming
+from reid_core._support.files import absolute, find_file, read_bytes
 from reid_core.readers import sheets
-from reid_core.spelling import known
-from reid_core.tracklets import tracklet_text
+from reid_core.tracklets.spelling import known
+from reid_core.tracklets.table import tracklet_text
 
 _TRACK = ["camera", "tracklet"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from reid_core.errors import InputError, parsing
+from reid_core._support.errors import InputError, parsing
 
 _FORMAT = "Each line is: frame, id, left, top, width, height, with decimal points."
 

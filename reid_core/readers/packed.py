@@ -6,8 +6,8 @@ import zipfile
 from collections.abc import Sequence
 from typing import IO, Any
 
-from reid_core import limits
-from reid_core.errors import InputError
+from reid_core._support import limits
+from reid_core._support.errors import InputError
 
 
 class Allowance:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from reid_core.errors import InputError, naming
+from reid_core._support.errors import InputError, naming
 from reid_core.readers import crops, recordings, tables
 from reid_core.readers.source import Source
 from reid_core.settings import Settings
-from reid_core.tracklets import Tracklets
+from reid_core.tracklets.table import Tracklets
 from reid_core.vision import models
 from reid_core.vision.detection import Detector
 from reid_core.vision.embedding import Embedder

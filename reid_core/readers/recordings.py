@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from reid_core.errors import InputError, naming
-from reid_core.files import File, absolute, find_file, list_folder, open_file, read_bytes
+from reid_core._support.errors import InputError, naming
+from reid_core._support.files import File, absolute, find_file, list_folder, open_file, read_bytes
 from reid_core.readers import clocks
 from reid_core.readers.mot import read_tracks
 from reid_core.readers.source import Source
 from reid_core.settings import Settings
-from reid_core.tracklets import Tracklets
+from reid_core.tracklets.table import Tracklets
 from reid_core.vision import models
 
 _KINDS = "mp4 m4v mov mkv avi webm ts mts m2ts mpg mpeg wmv asf flv 3gp dav h264 264 h265 265 hevc"

@@ -10,8 +10,8 @@ from typing import IO
 
 import pandas as pd
 
-from reid_core.errors import InputError
-from reid_core.spelling import known, without_point
+from reid_core._support.errors import InputError
+from reid_core.tracklets.spelling import known, without_point
 
 _SEPARATORS = ",;\t|"
 _TITLE_LINES = 30

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from reid_core.files import File
+from reid_core._support.files import File
 
 
 @dataclass(frozen=True)

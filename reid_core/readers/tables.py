@@ -14,14 +14,14 @@ import pyarrow as pa
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
-from reid_core import limits
-from reid_core.errors import InputError, parsing
-from reid_core.files import File, open_file, suffix
+from reid_core._support import limits
+from reid_core._support.errors import InputError, parsing
+from reid_core._support.files import File, open_file, suffix
 from reid_core.readers import sheets
 from reid_core.readers.packed import Allowance, load_mat, open_member
 from reid_core.readers.source import Source
 from reid_core.settings import Settings
-from reid_core.tracklets import COLUMNS, UNEVEN, Tracklets, check_column
+from reid_core.tracklets.table import COLUMNS, UNEVEN, Tracklets, check_column
 
 Columns = dict[str, Any]
 _READ = ("features", "thumbnail", *COLUMNS)

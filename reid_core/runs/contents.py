@@ -7,11 +7,11 @@ from typing import TypeVar
 
 import xxhash
 
-from reid_core.errors import FetchError, InputError
-from reid_core.files import File, exists, find_file, open_file
-from reid_core.fingerprint import fingerprint
+from reid_core._support.errors import FetchError, InputError
+from reid_core._support.executors import Executor
+from reid_core._support.files import File, exists, find_file, open_file
+from reid_core._support.fingerprint import fingerprint
 from reid_core.readers.source import Source
-from reid_core.runner import Executor
 from reid_core.store.nodes import Nodes
 
 T = TypeVar("T")

@@ -4,17 +4,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from reid_core.errors import InputError
-from reid_core.runner import Executor, Runner, Threads
-from reid_core.runs.ledger import Ledger
-from reid_core.runs.windows import Matcher, horizon_of
+from reid_core._support.errors import InputError
+from reid_core._support.executors import Executor, Threads
+from reid_core.methods.runner import Runner
+from reid_core.runs.match import Matcher, horizon_of
+from reid_core.runs.working_copy import WorkingCopy
 from reid_core.settings import Settings
 from reid_core.settings.loading import resolve
+from reid_core.store.arrays import ArrayStore
 from reid_core.store.manifest import DAY
-from reid_core.store.snapshot import Snapshot
 from reid_core.store.store import Store
 from reid_core.store.writer import writing
-from reid_core.times import FIRST_DATE
+from reid_core.tracklets.times import FIRST_DATE
 
 
 def forget(
@@ -32,50 +33,51 @@ def forget(
     """
     if sum(choice is not None for choice in (identity, camera, before)) != 1:
         raise InputError("Choose what to forget: one of --identity, --camera and --before.")
-    if dry_run:
-        rows = Snapshot(location).rows
-        return rows[_chosen(rows, identity, camera, before)]
     store = Store(location)
-    store.published()
+    published = store.published()
+    if dry_run:
+        working = WorkingCopy(published, Runner(ArrayStore(store.url)))
+        working.load()
+        return working.rows[_chosen(working.rows, identity, camera, before)]
     with writing(store) as writer:
         # An erasure that was cut short has left arrays behind, whatever this one finds.
         writer.sweep()
         manifest = writer.base.model_copy(update={"erases": True}, deep=True)
-        ledger = Ledger(manifest, Runner(writer.shelf, execute or Threads()))
-        ledger.load()
-        chosen = _chosen(ledger.rows, identity, camera, before)
-        erased = ledger.rows[chosen]
+        working = WorkingCopy(manifest, Runner(writer.array_store, execute or Threads()))
+        working.load()
+        chosen = _chosen(working.rows, identity, camera, before)
+        erased = working.rows[chosen]
         if len(erased):
-            _erase(ledger, chosen, banned=chosen)
-            ledger.pack()
-            Matcher(ledger, resolve(manifest.settings, {}), writer.discard).relearn()
-            ledger.save()
+            _erase(working, chosen, banned=chosen)
+            working.pack()
+            Matcher(working, resolve(manifest.settings, {}), writer.discard).relearn()
+            working.save()
             writer.commit(manifest)
             writer.sweep()
     return erased
 
 
-def expire(ledger: Ledger, cutoff: float, settings: Settings) -> tuple[int, bool]:
+def expire(working: WorkingCopy, cutoff: float, settings: Settings) -> tuple[int, bool]:
     """Drop the rows recorded before the cutoff.
 
     Returns their number, and whether the model still rests on them and must be learned again.
     """
-    manifest, reach = ledger.manifest, 2 * horizon_of(settings)
+    manifest, reach = working.manifest, 2 * horizon_of(settings)
     manifest.changes = [entry for entry in manifest.changes if entry.time >= cutoff]
     days = [number for number, day in manifest.days.items() if day.oldest < cutoff]
-    ledger.load((number * DAY - reach, (number + 1) * DAY + reach) for number in days)
-    expired = ledger.rows["recorded"] < cutoff
+    working.load((number * DAY - reach, (number + 1) * DAY + reach) for number in days)
+    expired = working.rows["recorded"] < cutoff
     if not expired.any():
         return 0, False
-    gone = ledger.rows[expired]
+    gone = working.rows[expired]
     # A dated row stays too old; one without a date would look new if it came again.
-    _erase(ledger, expired, banned=expired & (ledger.rows["recorded"] != ledger.rows["start"]))
+    _erase(working, expired, banned=expired & (working.rows["recorded"] != working.rows["start"]))
     stored = manifest.cameras
     emptied = any(stored.get(name) == n for name, n in gone["camera"].value_counts().items())
     recent = gone["moment"].max() > max(day.latest for day in manifest.days.values()) - reach
     # The PCA of wide features is kept from run to run, and may span the few rows it was fitted on.
     if relearn := bool(emptied or recent or "projection" in manifest.model):
-        ledger.load()
+        working.load()
     return len(gone), relearn
 
 
@@ -102,9 +104,9 @@ def _chosen(
     return chosen
 
 
-def _erase(ledger: Ledger, chosen: pd.Series, banned: pd.Series) -> None:
+def _erase(working: WorkingCopy, chosen: pd.Series, banned: pd.Series) -> None:
     """Drop rows, mark their sources, and keep the 64-bit digests of those to be banned."""
-    rows, sources = ledger.rows, ledger.sources
+    rows, sources = working.rows, working.sources
     sources["erased"] |= sources["place"].isin(sources["place"][rows["origin"][chosen].unique()])
-    ledger.ban(rows[banned])
-    ledger.drop(chosen)
+    working.ban(rows[banned])
+    working.drop(chosen)

@@ -10,25 +10,25 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reid_core import limits
-from reid_core.errors import FetchError, InputError, naming
-from reid_core.files import exists, find_file
-from reid_core.fingerprint import fingerprint
-from reid_core.methods.site import digests
-from reid_core.observations import Array, Arrays
+from reid_core._support import limits
+from reid_core._support.cpus import cores
+from reid_core._support.errors import FetchError, InputError, naming
+from reid_core._support.files import exists, find_file
+from reid_core._support.fingerprint import fingerprint
+from reid_core._support.types import Array, Arrays
+from reid_core.methods.runner import Runner
 from reid_core.readers.reading import prepare, read
 from reid_core.readers.source import Source
-from reid_core.runner import Runner, cores
 from reid_core.runs.contents import batches
-from reid_core.runs.ledger import moments
-from reid_core.runs.survey import Arrival, Survey
-from reid_core.runs.windows import horizon_of
+from reid_core.runs.match import horizon_of
+from reid_core.runs.plan import Arrival, Plan
+from reid_core.runs.working_copy import moments
 from reid_core.settings import Settings
 from reid_core.store import parts
+from reid_core.store.arrays import ArrayStore, Ref
 from reid_core.store.manifest import DAY, Manifest, SetAside
-from reid_core.store.shelf import Ref, Shelf
 from reid_core.store.tables import TRACKLETS, to_frame
-from reid_core.tracklets import COLUMNS, Tracklets
+from reid_core.tracklets.table import COLUMNS, Tracklets, digests
 
 _READ = {name: TRACKLETS[name] for name in (*COLUMNS, "dated", "position", "digest", "part")}
 _READ |= {"offset": "int64", "arrival": "int64"}
@@ -46,13 +46,13 @@ class Batch:
     waiting: int
 
 
-def ingest(survey: Survey, manifest: Manifest, runner: Runner) -> Batch:
+def ingest(plan: Plan, manifest: Manifest, runner: Runner) -> Batch:
     """Read the arrivals. The first to hold tracklets fixes the store's kind of features."""
-    arrivals = sorted(survey.arrivals, key=lambda arrival: not arrival.source.embedded)
-    embedder = _embedder(survey, manifest)
+    arrivals = sorted(plan.arrivals, key=lambda arrival: not arrival.source.embedded)
+    embedder = _embedder(plan, manifest)
     accepted: list[Arrival] = []
     frames, set_aside, waiting = [to_frame([], _READ)], [], 0
-    for group, found in _read_all(arrivals, survey.settings, embedder, runner):
+    for group, found in _read_all(arrivals, plan.settings, embedder, runner):
         number = np.full(len(group), -1)
         for index, arrival in enumerate(group):
             source, fault, width = arrival.source, found["fault"][index], found["width"][index]
@@ -73,15 +73,15 @@ def ingest(survey: Survey, manifest: Manifest, runner: Runner) -> Batch:
     return Batch(accepted, rows[rows["arrival"] >= 0], sizes, set_aside, waiting)
 
 
-def _embedder(survey: Survey, manifest: Manifest) -> dict[str, Any] | None:
-    sources = [arrival.source for arrival in survey.arrivals]
-    if manifest.embedder and survey.settings.embedder != survey.before.embedder:
+def _embedder(plan: Plan, manifest: Manifest) -> dict[str, Any] | None:
+    sources = [arrival.source for arrival in plan.arrivals]
+    if manifest.embedder and plan.settings.embedder != plan.before.embedder:
         sources.append(Source("", "", "crops", (), embedded=True))
-    embedder = prepare(survey.settings, sources)
+    embedder = prepare(plan.settings, sources)
     if embedder and manifest.embedder and embedder != manifest.embedder:
         raise InputError(
-            f"This store's features come from {survey.before.embedder.model}, and those of "
-            f"{survey.settings.embedder.model}, or of other preprocessing, do not compare with "
+            f"This store's features come from {plan.before.embedder.model}, and those of "
+            f"{plan.settings.embedder.model}, or of other preprocessing, do not compare with "
             "them. Keep the store's embedder, or use a new store."
         )
     return embedder
@@ -117,19 +117,19 @@ def _read_all(
     ]
     calls = {
         f"{group[0].source.name} ({number})": partial(
-            _read_group, runner.shelf, key, [a.source for a in group], settings, threads
+            _read_group, runner.array_store, key, [a.source for a in group], settings, threads
         )
         for number, key, group in zip(count(1), keys, groups)
     }
     runner.execute("ingest", calls)
-    return [(group, Ref(runner.shelf, key)) for group, key in zip(groups, keys, strict=True)]
+    return [(group, Ref(runner.array_store, key)) for group, key in zip(groups, keys, strict=True)]
 
 
 def _read_group(
-    shelf: Shelf, key: str, sources: Sequence[Source], settings: Settings, threads: int
+    array_store: ArrayStore, key: str, sources: Sequence[Source], settings: Settings, threads: int
 ) -> None:
     """Write the sources' parts, and then under ``key`` their rows and each one's fault."""
-    if shelf.has(key):
+    if array_store.has(key):
         return
     tables: dict[int, Tracklets] = {}
     faults = [""] * len(sources)
@@ -149,11 +149,11 @@ def _read_group(
         with naming(sources[index].name):
             _check_crowding(table.rows, horizon_of(settings))
     widths = [tables[i].features.shape[1] if i in tables else 0 for i in range(len(sources))]
-    rows = _write_parts(shelf, tables) if tables else to_frame([], _READ)
+    rows = _write_parts(array_store, tables) if tables else to_frame([], _READ)
     # As Arrow's bytes, since text in Zarr arrays costs a Python object a cell.
     rows[[*_READ]].astype(_READ).to_feather(packed := BytesIO(), compression="uncompressed")
     outcome = {"fault": np.array(faults), "width": np.array(widths)}
-    shelf.put(key, {"rows": np.frombuffer(packed.getbuffer(), np.uint8), **outcome})
+    array_store.put(key, {"rows": np.frombuffer(packed.getbuffer(), np.uint8), **outcome})
 
 
 def _check_crowding(rows: pd.DataFrame, horizon: float) -> None:
@@ -164,7 +164,7 @@ def _check_crowding(rows: pd.DataFrame, horizon: float) -> None:
         limits.check_fit(counts.max(initial=0))
 
 
-def _write_parts(shelf: Shelf, tables: dict[int, Tracklets]) -> pd.DataFrame:
+def _write_parts(array_store: ArrayStore, tables: dict[int, Tracklets]) -> pd.DataFrame:
     rows = pd.concat(
         (
             table.rows.assign(
@@ -186,8 +186,8 @@ def _write_parts(shelf: Shelf, tables: dict[int, Tracklets]) -> pd.DataFrame:
         shares = np.split(position[members], firsts[1:])
         arrays = _part([(tables[a], share) for a, share in zip(owners, shares, strict=True)])
         keys[members] = key = f"part-{fingerprint(arrays)}"
-        if not shelf.has(key):
-            shelf.put(key, arrays)
+        if not array_store.has(key):
+            array_store.put(key, arrays)
     return rows.assign(part=keys, offset=groups.cumcount())
 
 

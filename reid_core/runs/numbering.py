@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from reid_core.runs.ledger import Ledger
+from reid_core.runs.working_copy import WorkingCopy
 
 
-def number_groups(ledger: Ledger) -> None:
+def number_groups(working: WorkingCopy) -> None:
     """Turn the groups that this run made into identities."""
-    rows, manifest = ledger.rows, ledger.manifest
+    rows, manifest = working.rows, working.manifest
     refitted = rows["group"] >= manifest.next_identity
     made = rows.loc[refitted, ["group", "identity", "moment"]]
     free = (made["identity"] >= 0) & ~made["identity"].isin(rows["identity"][~refitted])

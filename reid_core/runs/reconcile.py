@@ -1,4 +1,4 @@
-"""Entering a batch in the ledger: which rows are new, which corrections, and which repeats.
+"""Entering a batch in the working: which rows are new, which corrections, and which repeats.
 
 A file that is overwritten with other tracklets takes nothing away. A row corrects an earlier one
 only if it comes from the same file and is recognisably the same tracklet.
@@ -9,25 +9,25 @@ import time
 import numpy as np
 import pandas as pd
 
-from reid_core.observations import Array
+from reid_core._support.types import Array
 from reid_core.runs.ingest import Batch
-from reid_core.runs.ledger import NAME, Ledger, moments, name_digests, on_site_clock
+from reid_core.runs.working_copy import NAME, WorkingCopy, moments, name_digests, on_site_clock
 from reid_core.store.manifest import Manifest
-from reid_core.times import FIRST_DATE
+from reid_core.tracklets.times import FIRST_DATE
 
 _SEEN = ["digest", "camera", "start", "end", "clock", "split"]
 
 
-def enter(batch: Batch, ledger: Ledger, *, horizon: float, cutoff: float) -> tuple[int, int]:
+def enter(batch: Batch, working: WorkingCopy, *, horizon: float, cutoff: float) -> tuple[int, int]:
     """Returns how many tracklets were added and how many corrected."""
-    manifest, known = ledger.manifest, len(ledger.sources)
-    sources, arrived, replaced = _record(batch, ledger.sources)
-    ledger.part_sizes |= batch.part_sizes
+    manifest, known = working.manifest, len(working.sources)
+    sources, arrived, replaced = _record(batch, working.sources)
+    working.part_sizes |= batch.part_sizes
     new = _placed(batch, arrived, manifest)
     reach = np.where(on_site_clock(new), 0, horizon)
     spans = pd.DataFrame({"first": new["moment"] - reach, "last": new["moment"] + reach})
     spans = spans.groupby(new["moment"] // 3600).agg({"first": "min", "last": "max"})
-    ledger.load(pd.concat([spans, sources.loc[replaced, ["first", "last"]]]).to_numpy())
+    working.load(pd.concat([spans, sources.loc[replaced, ["first", "last"]]]).to_numpy())
 
     # A file's versions form a family, named by its place.
     files = pd.DataFrame({"family": pd.factorize(sources["place"])[0]})
@@ -36,9 +36,9 @@ def enter(batch: Batch, ledger: Ledger, *, horizon: float, cutoff: float) -> tup
     files["had_erasure"] = sources["erased"].groupby(files["family"]).transform("any")
     # What was erased from a recording must not come back in another cut.
     files["sealed"] = files["reread"] & sources["erased"]
-    old, new = ledger.rows.join(files, on="origin"), new.join(files, on="origin")
+    old, new = working.rows.join(files, on="origin"), new.join(files, on="origin")
 
-    banned = ledger.banned()
+    banned = working.banned()
     erased = new["digest"].isin(banned)
     earlier, recognised = _earlier_versions(new[~erased], old)
     fresh = ~new.index.isin(earlier.index)
@@ -46,23 +46,23 @@ def enter(batch: Batch, ledger: Ledger, *, horizon: float, cutoff: float) -> tup
     suspects = new[fresh & new["had_erasure"] & (new["start"].notna() | new.index.isin(recognised))]
     erased |= new.index.isin(suspects.index[np.isin(name_digests(suspects), banned)])
     sources.loc[new["origin"][erased].unique(), "erased"] = True
-    ledger.ban(new[erased])  # A correction may have given them other names.
+    working.ban(new[erased])  # A correction may have given them other names.
 
     gone = old["reread"] & ~old["sealed"] & ~old.index.isin(earlier)
-    ledger.vacated += old["moment"][gone & (old["identity"] >= 0)].tolist()
-    fixes, corrected = _corrections(new.loc[earlier.index], old.loc[earlier.to_numpy()], ledger)
-    ledger.drop(gone | old.index.isin(earlier))
-    ledger.add(fixes)
+    working.vacated += old["moment"][gone & (old["identity"] >= 0)].tolist()
+    fixes, corrected = _corrections(new.loc[earlier.index], old.loc[earlier.to_numpy()], working)
+    working.drop(gone | old.index.isin(earlier))
+    working.add(fixes)
 
     new = new[fresh & ~erased & ~new["sealed"] & (new["recorded"] >= cutoff)]
-    new, relabelled = _without_repeats(new, ledger)
-    ledger.add(new.assign(key=manifest.next_key + np.arange(len(new))))
+    new, relabelled = _without_repeats(new, working)
+    working.add(new.assign(key=manifest.next_key + np.arange(len(new))))
     manifest.next_key += len(new)
 
     touched = np.union1d(arrived, replaced)
-    held = ledger.rows.groupby("origin")["moment"].agg(["min", "max"])
+    held = working.rows.groupby("origin")["moment"].agg(["min", "max"])
     sources.loc[touched, ["first", "last"]] = held.reindex(touched).to_numpy()
-    ledger.sources = sources
+    working.sources = sources
     return len(new), corrected + relabelled + int(gone.sum())
 
 
@@ -149,7 +149,7 @@ def _counted(rows: pd.DataFrame, columns: list[str], *within: str) -> pd.DataFra
 
 
 def _corrections(
-    fixes: pd.DataFrame, fixed: pd.DataFrame, ledger: Ledger
+    fixes: pd.DataFrame, fixed: pd.DataFrame, working: WorkingCopy
 ) -> tuple[pd.DataFrame, int]:
     """The new rows under the old ones' keys, and how many say anything different."""
     fixed = fixed.set_axis(fixes.index)
@@ -158,7 +158,7 @@ def _corrections(
     # A source without labels of its own leaves those that a labels file gave.
     labelled = (fixes["label"] != "").groupby(fixes["origin"]).transform("any")
     label = fixes["label"].where(labelled, fixed["label"])
-    ledger.vacated += fixed["moment"][~same & (fixed["identity"] >= 0)].tolist()
+    working.vacated += fixed["moment"][~same & (fixed["identity"] >= 0)].tolist()
     unplaced = ~on_site_clock(fixes) & ~on_site_clock(fixed)
     fixes = fixes.assign(
         **fixed[["key", "identity", "confidence"]],
@@ -171,18 +171,18 @@ def _corrections(
     return fixes, int((~same | noted | (fixes["tracklet"] != fixed["tracklet"])).sum())
 
 
-def _without_repeats(new: pd.DataFrame, ledger: Ledger) -> tuple[pd.DataFrame, int]:
+def _without_repeats(new: pd.DataFrame, working: WorkingCopy) -> tuple[pd.DataFrame, int]:
     """Drop the rows that another file has brought, but take their labels."""
     columns = ["digest", "camera", "start", "split"]
-    twinned = new["digest"].duplicated(keep=False) | new["digest"].isin(ledger.rows["digest"])
+    twinned = new["digest"].duplicated(keep=False) | new["digest"].isin(working.rows["digest"])
     suspects = _counted(new[twinned], columns, "origin")
     new = new.drop(suspects.index[suspects.duplicated()])
     twins = _pair(
         new[twinned[new.index]],
-        ledger.rows[ledger.rows["digest"].isin(suspects["digest"])],
+        working.rows[working.rows["digest"].isin(suspects["digest"])],
         columns,
     )
     labels = new["label"][twins.index].set_axis(twins.to_numpy())
-    labels = labels[(labels != "") & (labels != ledger.rows["label"][labels.index])]
-    ledger.rows.loc[labels.index, "label"] = labels
+    labels = labels[(labels != "") & (labels != working.rows["label"][labels.index])]
+    working.rows.loc[labels.index, "label"] = labels
     return new.drop(twins.index), len(labels)

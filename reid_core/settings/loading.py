@@ -12,7 +12,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
-from reid_core.errors import InputError
+from reid_core._support.errors import InputError
 from reid_core.settings import Settings
 
 _PREFIX = "REIDNET_"

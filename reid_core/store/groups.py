@@ -16,8 +16,8 @@ from zarr.buffer import cpu
 from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, MemoryStore
 
-from reid_core.files import filesystem, is_local
-from reid_core.observations import Array, Arrays
+from reid_core._support.files import filesystem, is_local
+from reid_core._support.types import Array, Arrays
 from reid_core.store.nodes import group_metadata
 
 _CHUNK_BYTES = 2**24
@@ -28,7 +28,7 @@ class Groups:
 
     def __init__(self, url: str | None) -> None:
         self._url = url
-        self._store = _Near(url) if url is None or is_local(url) else _Far(url)
+        self._store = _LocalBackend(url) if url is None or is_local(url) else _S3Backend(url)
 
     def write(self, key: str, arrays: Arrays) -> None:
         """Write arrays that are `storable`."""
@@ -129,7 +129,7 @@ def _decode(contents: list[Array], rows: int, metadata: dict[str, Any]) -> Array
     return chunks[0].reshape(shape) if len(chunks) == 1 else np.concatenate(chunks)[: shape[0]]
 
 
-class _Near:
+class _LocalBackend:
     """Files on disk or in memory, which the calling thread handles soonest."""
 
     def __init__(self, url: str | None) -> None:
@@ -143,7 +143,7 @@ class _Near:
             self._store.set_sync(path, cpu.Buffer.from_bytes(content))
 
 
-class _Far:
+class _S3Backend:
     """Files on S3, several at a time."""
 
     def __init__(self, url: str) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 import psutil
 
-from reid_core.errors import StoreBusyError
+from reid_core._support.errors import StoreBusyError
 from reid_core.store.nodes import Nodes
 
 LEASE_SECONDS = 60.0

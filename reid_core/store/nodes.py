@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from reid_core.errors import InputError
-from reid_core.files import filesystem, is_local
+from reid_core._support.errors import InputError
+from reid_core._support.files import filesystem, is_local
 
 
 def group_metadata(attributes: Mapping[str, Any]) -> dict[str, Any]:

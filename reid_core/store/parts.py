@@ -7,9 +7,9 @@ from typing import TypeAlias
 import numpy as np
 import pandas as pd
 
-from reid_core.observations import Array, Arrays
-from reid_core.similarity.projection import REDUCED, project
-from reid_core.store.shelf import Ref, Shelf
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.similarity.projection import REDUCED, project
+from reid_core.store.arrays import ArrayStore, Ref
 
 Pieces: TypeAlias = Sequence[tuple[Ref, Array, Array]]
 """Where some rows are: per part, their offsets in it and their places among the rows."""
@@ -27,10 +27,10 @@ def pack(features: Array, **ragged: Sequence[Array]) -> Arrays:
     return arrays
 
 
-def locate(shelf: Shelf, rows: pd.DataFrame) -> Pieces:
+def locate(array_store: ArrayStore, rows: pd.DataFrame) -> Pieces:
     offsets = rows["offset"].to_numpy()
     return [
-        (Ref(shelf, key), offsets[places], places)
+        (Ref(array_store, key), offsets[places], places)
         for key, places in sorted(rows.groupby("part").indices.items())
     ]
 

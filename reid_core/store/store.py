@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from reid_core.errors import InputError
-from reid_core.files import absolute
+from reid_core._support.errors import InputError
+from reid_core._support.files import absolute
 from reid_core.store.manifest import FORMAT, Manifest
 from reid_core.store.nodes import Nodes
 

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import pandas as pd
 
-from reid_core.observations import Arrays
+from reid_core._support.types import Arrays
 
 Schema: TypeAlias = Mapping[str, str]
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from reid_core.errors import InputError, StoreBusyError
+from reid_core._support.errors import InputError, StoreBusyError
+from reid_core.store.arrays import ArrayStore
 from reid_core.store.lock import Lock
 from reid_core.store.manifest import FORMAT, Manifest
-from reid_core.store.shelf import Shelf
 from reid_core.store.store import Store
 
 _FOLDERS = ["locks", "versions", "arrays"]
@@ -23,7 +23,7 @@ class Writer:
         self.store = store
         self.lock = lock
         self.nodes = store.nodes
-        self.shelf = Shelf(store.url)
+        self.array_store = ArrayStore(store.url)
         self.base = store.latest()
         if lock.displaced:
             # Take the next version number, so that the displaced writer's commit cannot.

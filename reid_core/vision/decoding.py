@@ -10,8 +10,8 @@ import numpy as np
 from av.video.reformatter import VideoReformatter
 from numpy.typing import NDArray
 
-from reid_core import limits
-from reid_core.errors import InputError, parsing
+from reid_core._support import limits
+from reid_core._support.errors import InputError, parsing
 
 # A playlist in a video's clothing must not make FFmpeg open other files or hosts.
 _OPTIONS = {"protocol_whitelist": "none"}

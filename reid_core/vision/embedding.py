@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from reid_core import limits
+from reid_core._support import limits
 from reid_core.settings.footage import EmbedderSettings
-from reid_core.tracklets import unit_length
+from reid_core.tracklets.table import unit_length
 from reid_core.vision import lomo, models
 
 _BATCH = 8

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
-from reid_core import limits
-from reid_core.errors import InputError, naming, parsing
-from reid_core.files import absolute, find_file, read_bytes
+from reid_core._support import limits
+from reid_core._support.errors import InputError, naming, parsing
+from reid_core._support.files import absolute, find_file, read_bytes
 
 IMAGE_BYTES = 2**28
 _FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF", "GIF", "PPM", "AVIF")

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.signal import savgol_filter
 
-from reid_core.vision.splitting import Yardstick
+from reid_core.vision.splitting import DistanceScale
 
-_JOIN = 0.4  # on the yardstick; stricter than a cut, as matching cannot undo a wrong join
+_JOIN = 0.4  # on the distance scale; stricter than a cut, as matching cannot undo a wrong join
 _GAP_SECONDS = 2.0
 _STEADY_SECONDS = 0.9  # about a stride, over which a walker's box swells and shrinks
 _REACH, _SPEED = 0.5, 1.0  # in box heights, and box heights a second: a brisk walk
@@ -36,7 +36,7 @@ class Piece:
     boxes: NDArray[np.float32]
 
 
-def chains(pieces: Sequence[Piece], yardstick: Yardstick) -> list[list[Piece]]:
+def chains(pieces: Sequence[Piece], distance_scale: DistanceScale) -> list[list[Piece]]:
     """Join a piece to one that starts soon after, within walking distance, and looks like it.
 
     The pieces are in order of their start. The closest likeness is joined first.
@@ -48,7 +48,7 @@ def chains(pieces: Sequence[Piece], yardstick: Yardstick) -> list[list[Piece]]:
             *np.searchsorted(starts, [piece.end, piece.end + _GAP_SECONDS], "right")
         ):
             distance = 1 - float(piece.features @ pieces[later].features)
-            if distance < yardstick.at(_JOIN) and _within_reach(piece, pieces[later]):
+            if distance < distance_scale.at(_JOIN) and _within_reach(piece, pieces[later]):
                 links.append((distance, index, later))
     before: dict[int, int] = {}
     followed = set()

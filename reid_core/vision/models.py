@@ -14,8 +14,8 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from reid_core.errors import InputError
-from reid_core.files import File, absolute, find_file, read_bytes
+from reid_core._support.errors import InputError
+from reid_core._support.files import File, absolute, find_file, read_bytes
 
 # These repositories also hold quantised copies, which are less accurate.
 _PREFERRED = {

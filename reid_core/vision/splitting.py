@@ -12,12 +12,12 @@ from reid_core.vision.boxes import Boxes, areas
 
 _SIDE = 3  # samples compared on each side of a possible cut
 _RISKY = 0.2
-_CUT = 0.6  # on the yardstick
+_CUT = 0.6  # on the distance scale
 _STILL = 0.1
 
 
 @dataclass
-class Yardstick:
+class DistanceScale:
     """How far apart this embedder puts one person, and two, learnt from the video itself."""
 
     _steps: int = 0
@@ -60,7 +60,10 @@ def risks(times: NDArray[Any], boxes: Boxes, covered: NDArray[Any]) -> NDArray[A
 
 
 def find_cuts(
-    risk: NDArray[Any], sampled: NDArray[Any], vectors: NDArray[np.float32], yardstick: Yardstick
+    risk: NDArray[Any],
+    sampled: NDArray[Any],
+    vectors: NDArray[np.float32],
+    distance_scale: DistanceScale,
 ) -> list[int]:
     """The sightings at which another person takes over a track.
 
@@ -85,7 +88,7 @@ def find_cuts(
             change(max(first, at - _SIDE), at, min(stop, at + _SIDE))
             for at in range(first + 1, stop)
         ]
-        if max(changes, default=0) > yardstick.at(_CUT):
+        if max(changes, default=0) > distance_scale.at(_CUT):
             at = first + 1 + int(np.argmax(changes))
             cuts.append(places[at - 1])
             spans += [(first, at), (at, stop)]

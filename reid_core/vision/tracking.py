@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from reid_core.errors import InputError
+from reid_core._support.errors import InputError
 from reid_core.settings.footage import DetectorSettings
 from reid_core.vision import models
 from reid_core.vision.boxes import Boxes, areas, clipped

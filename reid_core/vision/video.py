@@ -63,7 +63,7 @@ def describe_video(
     """The tracklets of a video, from the given ``tracks`` or else from the detector."""
     embedder, frames = Embedder(settings.embedder), decode(stream, threads)
     found: list[Piece] = []
-    yardstick = splitting.Yardstick()
+    distance_scale = splitting.DistanceScale()
     with ThreadPoolExecutor(threads) as pool:
         if tracks is None:
             steps = tracking.follow(frames, settings.detector, ignore, pool, 2 * threads)
@@ -71,13 +71,13 @@ def describe_video(
             steps = tracking.replay(frames, tracks, ignore)
         for group in _in_groups(_Sampler(embedder, pool, settings.footage.thumbnails).run(steps)):
             for track in group:
-                yardstick.add(track.vectors())
+                distance_scale.add(track.vectors())
             for track in group:
-                found += _pieces(track, yardstick if split else None, drop_still)
+                found += _pieces(track, distance_scale if split else None, drop_still)
     found.sort(key=lambda each: (each.start, each.name))
     if tracks is not None:
         return found
-    chains = joining.chains(found, yardstick) if split else [[piece] for piece in found]
+    chains = joining.chains(found, distance_scale) if split else [[piece] for piece in found]
     chains = [it for it in chains if sum(len(piece.boxes) for piece in it) >= _FEWEST_SIGHTINGS]
     return [joining.merged(chain, str(number)) for number, chain in enumerate(chains, 1)]
 
@@ -176,9 +176,9 @@ def _in_groups(tracks: Iterable[_Track]) -> Iterator[list[_Track]]:
 
 
 def _pieces(
-    track: _Track, yardstick: splitting.Yardstick | None, drop_still: bool
+    track: _Track, distance_scale: splitting.DistanceScale | None, drop_still: bool
 ) -> Iterator[Piece]:
-    """A track's tracklets: several, if there is a yardstick and the track changes person."""
+    """A track's tracklets: several, if there is a distance scale and the track changes person."""
     sightings = np.array(track.sightings).reshape(-1, 7)
     numbers, times, boxes, covered = (sightings[:, i] for i in (0, 1, slice(2, 6), 6))
     sampled = np.array([sample.sighting for sample in track.samples])
@@ -188,9 +188,9 @@ def _pieces(
     edges = np.r_[0, (sampled[1:] + sampled[:-1] + 1) / 2, len(times)]
     weights = quality**2 * np.diff(edges)
     cuts = []
-    if yardstick:
+    if distance_scale:
         risk = splitting.risks(times, boxes, covered)
-        cuts = splitting.find_cuts(risk, sampled, vectors, yardstick)
+        cuts = splitting.find_cuts(risk, sampled, vectors, distance_scale)
     for piece, (first, stop) in enumerate(pairwise([0, *cuts, len(times)]), 1):
         rows, own = slice(first, stop), np.flatnonzero((first <= sampled) & (sampled < stop))
         if drop_still and splitting.is_still(boxes[rows]):

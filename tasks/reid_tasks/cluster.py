@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import dask
 from distributed import LocalCluster
 
-from reid_core.runner import cores
+from reid_core._support.cpus import cores
 from reid_tasks import LOOPBACK
 
 _TUNING = {

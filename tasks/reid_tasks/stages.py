@@ -16,9 +16,9 @@ from prefect.context import TaskRunContext
 from prefect.utilities.annotations import quote
 from prefect_dask.task_runners import DaskTaskRunner
 
-from reid_core.errors import InputError
-from reid_core.files import absolute, exists
-from reid_core.runner import Executor, Watch
+from reid_core._support.errors import InputError
+from reid_core._support.executors import Executor, Watch
+from reid_core._support.files import absolute, exists
 from reid_core.runs.request import Request
 from reid_tasks.worker import Step, attempt, call, lock_holder
 

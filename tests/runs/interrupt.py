@@ -13,7 +13,7 @@ import sys
 from pathlib import Path
 
 import reid_core.methods.adaptive  # noqa: F401  (imported once, before the forks)
-from reid_core.runner import Threads
+from reid_core._support.executors import Threads
 from reid_core.runs.request import Request
 from reid_core.runs.update import update
 

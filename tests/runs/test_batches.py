@@ -8,12 +8,12 @@ import pytest
 import s3fs
 
 from harness import cli, identities, rows_of, run, same_grouping, save, tree
-from reid_core.runner import Threads
+from reid_core._support.executors import Threads
+from reid_core.results.snapshot import Snapshot
 from reid_core.runs import contents
 from reid_core.runs.request import Request
 from reid_core.runs.update import update
-from reid_core.simulation import simulate
-from reid_core.store.snapshot import Snapshot
+from reid_core.simulation.site import simulate
 from reid_core.store.store import Store
 
 DAY = np.timedelta64(1, "D")

@@ -5,11 +5,11 @@ import pytest
 import zarr
 
 from harness import cli, identities, rows_of, run, save, tree
+from reid_core.algorithms.similarity import projection
 from reid_core.methods.adaptive import Adaptive
-from reid_core.similarity import projection
-from reid_core.simulation import FIRST_DAY, simulate
+from reid_core.results.snapshot import Snapshot
+from reid_core.simulation.site import FIRST_DAY, simulate
 from reid_core.store import parts
-from reid_core.store.snapshot import Snapshot
 from reid_core.store.store import Store
 
 

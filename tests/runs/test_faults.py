@@ -14,8 +14,8 @@ import pytest
 
 from harness import BIN, background, cli, dask_cluster, eventually, identities, rows_of, run, save
 from reid_core.methods.adaptive import Adaptive
-from reid_core.simulation import simulate
-from reid_core.store.shelf import Shelf
+from reid_core.simulation.site import simulate
+from reid_core.store.arrays import ArrayStore
 from reid_core.store.store import Store
 
 
@@ -52,8 +52,8 @@ def test_an_interrupted_run_repeats_no_finished_step(table, tmp_path, monkeypatc
         patch.setattr(Adaptive, "result", lambda self: 1 / 0)
         run(tmp_path / "store", table)
     finished = {path.name for path in tmp_path.glob("store/arrays/*-*")}
-    written, put = [], Shelf.put
-    monkeypatch.setattr(Shelf, "put", lambda *given: written.append(given[1]) or put(*given))
+    written, put = [], ArrayStore.put
+    monkeypatch.setattr(ArrayStore, "put", lambda *given: written.append(given[1]) or put(*given))
     run(tmp_path / "store", table)
     assert len(written) < len(finished)
     assert not finished & set(written)

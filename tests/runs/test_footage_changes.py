@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from harness import cli, rows_of, run, tree
-from reid_core.store.snapshot import Snapshot
+from reid_core.results.snapshot import Snapshot
 
 
 def picture(seed, index):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from reid_core.errors import InputError
+from reid_core._support.errors import InputError
 from reid_flows.cli import demo, inspecting, running, viewing
 
 # Their errors name a cause outside the program, so a traceback would add nothing.

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from reid_core.errors import InputError
+from reid_core._support.errors import InputError
 from reid_flows.cli import inspecting, running
 from reid_flows.cli import options as o
 
@@ -25,12 +25,12 @@ def demo(
     """
     import numpy as np
 
-    from reid_core.drawings import draw_people
-    from reid_core.exports.writing import whole
-    from reid_core.report.page import write_report
+    from reid_core.results.exports.writing import atomic_file
+    from reid_core.results.report.page import write_report
+    from reid_core.results.snapshot import reading
     from reid_core.runs.request import Request
-    from reid_core.simulation import simulate
-    from reid_core.store.snapshot import reading
+    from reid_core.simulation.drawings import draw_people
+    from reid_core.simulation.site import simulate
 
     table, store, page = (folder / name for name in ("simulated.npz", "site.zarr", "report.html"))
     if not table.exists():
@@ -38,11 +38,11 @@ def demo(
             raise InputError(f"{folder} holds a store or report already. Choose another --folder.")
         day = simulate(cameras=len(_CAMERAS))
         day["camera"] = np.array(_CAMERAS)[np.unique(day["camera"], return_inverse=True)[1]]
-        with whole(table) as file:
+        with atomic_file(table) as file:
             np.savez_compressed(file, allow_pickle=False, thumbnail=draw_people(day), **day)
     print(f"{table} simulates one day of a site. Its labels serve only for the scores.")
     running.carry_out(Request(str(store), [str(table)]), None, in_process)
     print()
     inspecting.evaluate(str(store))
-    reading(store, lambda site: write_report(site, page, title="A simulated site"))
+    reading(store, lambda snapshot: write_report(snapshot, page, title="A simulated site"))
     print(f"\nWrote {page}. Open it in a browser.")

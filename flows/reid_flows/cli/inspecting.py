@@ -66,15 +66,20 @@ def evaluate(
       reidnet evaluate site.zarr --rerank
       reidnet evaluate site.zarr --json --set scoring.average_precision=trapezoid
     """
-    from reid_core import evaluation
-    from reid_core.store.snapshot import Snapshot, reading
+    from reid_core.results import evaluation
+    from reid_core.results.snapshot import Snapshot, reading
 
-    def score(site: Snapshot) -> dict[str, Any]:
-        if site.rows.empty and not distances:
+    def score(snapshot: Snapshot) -> dict[str, Any]:
+        if snapshot.rows.empty and not distances:
             return dict.fromkeys(("baseline", "retrieval", "identities"))
-        seen = site.observations(site.rows)
+        seen = snapshot.observations(snapshot.rows)
         return evaluation.evaluate(
-            seen, site.rows, site.scorer, site.settings, rerank=rerank, distances=distances
+            seen,
+            snapshot.rows,
+            snapshot.scorer,
+            snapshot.settings,
+            rerank=rerank,
+            distances=distances,
         )
 
     given = o.settings_given(None, assignments)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from reid_core.errors import InputError
+from reid_core._support.errors import InputError
 from reid_flows.cli import options as o
 from reid_flows.progress import Progress
 
 if TYPE_CHECKING:
+    from reid_core.runs.plan import Plan
     from reid_core.runs.request import Outcome, Request
-    from reid_core.runs.survey import Survey
 
 
 def run(
@@ -79,7 +79,7 @@ def serve(
       reidnet serve inbox/ --store site.zarr --cron "30 2 * * *"
       reidnet serve s3://bucket/inbox --store s3://bucket/site --every 900
     """
-    from reid_core.files import absolute
+    from reid_core._support.files import absolute
     from reid_core.runs.request import Request
 
     if (cron is None) == (every is None):
@@ -88,7 +88,7 @@ def serve(
     labels = labels and absolute(labels)
     request = Request(absolute(store), [absolute(inbox)], given, labels, refit, scheduled=True)
     _check_runner(scheduler, in_process)
-    timezone = _surveyed(request).settings.timezone
+    timezone = _planned(request).settings.timezone
 
     from reid_flows import schedule
 
@@ -110,10 +110,10 @@ def forget(
       reidnet forget site.zarr --identity 42 --dry-run
       reidnet forget site.zarr --before 2026-03-01
     """
-    from reid_core.runner import Threads
+    from reid_core._support.executors import Threads
     from reid_core.runs import erasure
     from reid_core.store.store import Store
-    from reid_core.times import option_seconds
+    from reid_core.tracklets.times import option_seconds
     from reid_flows.summary import counted
 
     moment = None
@@ -144,19 +144,19 @@ def forget(
 
 def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "Outcome":
     """Run a request and print its summary. Prefect starts only if there is work for it."""
-    from reid_core.runner import Threads
+    from reid_core._support.executors import Threads
     from reid_core.runs.update import update
     from reid_core.settings.loading import resolve
     from reid_flows.summary import summarise
 
     _check_runner(scheduler, in_process)
-    survey = None if in_process else _surveyed(request)
-    if survey is None or survey.idle():
+    plan = None if in_process else _planned(request)
+    if plan is None or plan.idle():
         outcome = update(request, Threads(resolve({}, request.settings).workers, Progress()))
     else:
         from reid_flows.launch import launch
 
-        outcome = launch(request, survey.settings, scheduler)
+        outcome = launch(request, plan.settings, scheduler)
     for entry in outcome.set_aside:
         print(f"Set aside {entry.reason}", file=sys.stderr)
     print(*summarise(outcome), sep="\n")
@@ -168,10 +168,10 @@ def _check_runner(scheduler: str | None, in_process: bool) -> None:
         raise InputError("--scheduler and --in-process exclude each other. Choose one.")
 
 
-def _surveyed(request: "Request") -> "Survey":
+def _planned(request: "Request") -> "Plan":
     """Find the mistakes that can be found before anything is started."""
-    from reid_core.runs.survey import Survey
+    from reid_core.runs.plan import Plan
     from reid_core.store.store import Store
 
     store = Store(request.store)
-    return Survey(request, store, store.latest())
+    return Plan(request, store, store.latest())

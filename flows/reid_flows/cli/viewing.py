@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
-from reid_core.errors import InputError
+from reid_core._support.errors import InputError
 from reid_flows.cli import options as o
 
 if TYPE_CHECKING:
-    from reid_core.exports.periods import Period
-    from reid_core.store.snapshot import Snapshot
+    from reid_core.results.exports.periods import Period
+    from reid_core.results.snapshot import Snapshot
 
 Since = Annotated[str | None, Option(metavar="TIME", help="Only what started at or after this.")]
 Until = Annotated[str | None, Option(metavar="TIME", help="Only what started before this.")]
@@ -46,19 +46,19 @@ def search(
     """
     if (tracklet is None) == (image is None):
         raise InputError("Give either --tracklet KEY or --image FILE.")
-    from reid_core.exports.tables import records
-    from reid_core.searching import Searcher
-    from reid_core.store.snapshot import reading
+    from reid_core.results.exports.tables import records
+    from reid_core.results.search import Searcher
+    from reid_core.results.snapshot import reading
 
-    def ask(site: "Snapshot") -> dict[str, Any]:
-        searcher = Searcher(site)
+    def ask(snapshot: "Snapshot") -> dict[str, Any]:
+        searcher = Searcher(snapshot)
         if image is None:
             row = searcher.locate([tracklet], camera, at)
             query, found = records(searcher.describe(row))[0], searcher.by_rows(row, top)
         else:
             query = {"image": image, "camera": camera, "start": at}
             found = searcher.by_features(searcher.embed(image)[None], camera, at, top)
-        matches, method = records(found.drop(columns="query")), site.settings.method
+        matches, method = records(found.drop(columns="query")), snapshot.settings.method
         return {"query": query, "method": method, "verdict": _verdict(matches), "matches": matches}
 
     answer = reading(store, ask)
@@ -80,10 +80,10 @@ def report(
       reidnet report site.zarr --output report.html
       reidnet report site.zarr --output monday.html --since 2026-01-05 --until 2026-01-06
     """
-    from reid_core.report.page import write_report
-    from reid_core.store.snapshot import reading
+    from reid_core.results.report.page import write_report
+    from reid_core.results.snapshot import reading
 
-    reading(store, lambda site: write_report(site, output, _period(site, since, until)))
+    reading(store, lambda snapshot: write_report(snapshot, output, _period(snapshot, since, until)))
     print(f"Wrote {output}. Open it in a browser.")
 
 
@@ -105,20 +105,21 @@ def export(
       reidnet export site.zarr --what mot --output tracks/
       reidnet export site.zarr --what features --output training.npz
     """
-    from reid_core.exports import exporting
-    from reid_core.store.snapshot import reading
+    from reid_core.results.exports import exporting
+    from reid_core.results.snapshot import reading
     from reid_flows.summary import counted
 
     rows, written = reading(
-        store, lambda site: exporting.export(site, what, output, _period(site, since, until))
+        store,
+        lambda snapshot: exporting.export(snapshot, what, output, _period(snapshot, since, until)),
     )
     print(f"Wrote {counted(rows, 'row')} to {written}.")
 
 
-def _period(site: "Snapshot", since: str | None, until: str | None) -> "Period":
-    from reid_core.exports.periods import Period
+def _period(snapshot: "Snapshot", since: str | None, until: str | None) -> "Period":
+    from reid_core.results.exports.periods import Period
 
-    return Period.given(since, until, site.settings.timezone)
+    return Period.given(since, until, snapshot.settings.timezone)
 
 
 def _verdict(matches: list[dict[str, Any]]) -> str | None:

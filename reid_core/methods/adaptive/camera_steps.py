@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.retrieval.neighbours import runs
+from reid_core.algorithms.similarity import cameras
+from reid_core.algorithms.similarity.cameras import covariance, spread_over, unit, whitening
+from reid_core.algorithms.similarity.topology import Traffic
+from reid_core.algorithms.similarity.transit import CELLS, KNOTS
 from reid_core.methods.adaptive import stored
-from reid_core.observations import Array, Arrays
-from reid_core.retrieval.neighbours import runs
-from reid_core.similarity import cameras
-from reid_core.similarity.cameras import covariance, spread_over, unit, whitening
-from reid_core.similarity.topology import Traffic
-from reid_core.similarity.transit import CELLS, KNOTS
-from reid_core.store.shelf import Ref, whole
+from reid_core.store.arrays import Ref, concatenated
 
 _SAMPLE = 4096
 _BORROWED_ROWS = 30
@@ -55,7 +55,7 @@ def normalise(views: dict[int, Arrays], site: Arrays, count: int, wanted: bool) 
 
 def variation(normalised: list[Ref], span: slice, rows: Arrays, found: Arrays) -> Arrays:
     """How one person's rows differ from camera to camera, summed over a sample of ``span``."""
-    centred, camera = whole(normalised, "centred"), rows["camera"]
+    centred, camera = concatenated(normalised, "centred"), rows["camera"]
     sample = spread_over(len(camera), 4 * _SAMPLE)
     sample = sample[(span.start <= sample) & (sample < span.stop)]
     differences = [centred[:0]]
@@ -74,7 +74,7 @@ def align(
     Each removes its camera's remaining shift, damps the ways in which one person varies, and then
     turns each row towards the same person as other cameras saw them.
     """
-    centred, camera = whole(normalised, "centred"), rows["camera"]
+    centred, camera = concatenated(normalised, "centred"), rows["camera"]
     common, parts = whitening(site["covariance"], len(camera)), []
     for own, mean in zip(runs(camera[span], len(camera)), normalised[part]["means"], strict=True):
         here = np.arange(span.start + own.start, span.start + own.stop)

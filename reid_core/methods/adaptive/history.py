@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reid_core.observations import Array
+from reid_core._support.types import Array
 
 _AFFORDABLE = 30_000
 _RECENT = 900.0

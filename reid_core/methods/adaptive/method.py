@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from reid_core.matching.linkage import Rules, confidence, link
-from reid_core.matching.votes import closure
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.matching.linkage import Rules, confidence, link
+from reid_core.algorithms.matching.votes import closure
+from reid_core.algorithms.similarity.calibration import Calibration, both_curves
+from reid_core.algorithms.similarity.cameras import FEWEST
+from reid_core.algorithms.similarity.topology import Traffic, gather
+from reid_core.algorithms.similarity.transit import CELLS, KNOTS, Routes, Sightings
 from reid_core.methods.adaptive import camera_steps, history, model, pair_steps, stored
 from reid_core.methods.adaptive.scorer import SiteScorer
 from reid_core.methods.base import Fit, Method, Round
-from reid_core.observations import Array, Arrays
 from reid_core.settings import Settings
-from reid_core.similarity.calibration import Calibration, both_curves
-from reid_core.similarity.cameras import FEWEST
-from reid_core.similarity.topology import Traffic, gather
-from reid_core.similarity.transit import CELLS, KNOTS, Routes, Sightings
-from reid_core.store.shelf import Ref
+from reid_core.store.arrays import Ref
 
 _SECOND_LOOK, _ROUNDS = 2, 4
 _STEADY = 0.005

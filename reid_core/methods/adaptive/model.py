@@ -7,13 +7,13 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.blocks import blocks
+from reid_core.algorithms.similarity.calibration import Calibration
+from reid_core.algorithms.similarity.cameras import covariance
+from reid_core.algorithms.similarity.transit import Routes
 from reid_core.methods.adaptive import stored
-from reid_core.observations import Array, Arrays
-from reid_core.retrieval.blocks import blocks
-from reid_core.similarity.calibration import Calibration
-from reid_core.similarity.cameras import covariance
-from reid_core.similarity.transit import Routes
-from reid_core.store.shelf import Ref, whole
+from reid_core.store.arrays import Ref, concatenated
 
 _COMMONNESS = 1.5
 _FADE, _OUTWEIGHS = 0.8, 4
@@ -26,7 +26,7 @@ def commonness(vectors: Array, spread: Array) -> Array:
 
 
 def spread(spaces: list[Ref]) -> Arrays:
-    vectors = whole(spaces, "vectors")
+    vectors = concatenated(spaces, "vectors")
     site = covariance(vectors[:: len(vectors) // 16_384 + 1])
     offsets = [commonness(vectors[rows], site) for rows in blocks(len(vectors), 1, 4096)]
     return {"covariance": site, "offset": np.concatenate(offsets)}

@@ -8,14 +8,21 @@ their own. The ``crowd`` is each row's offset to its scores.
 import numpy as np
 from scipy import sparse
 
-from reid_core.matching.votes import votes
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.matching.votes import votes
+from reid_core.algorithms.retrieval.neighbours import (
+    Points,
+    cosines,
+    most_alike,
+    nearest,
+    runs,
+    stretch,
+)
+from reid_core.algorithms.similarity.calibration import HISTOGRAM, Calibration, calibrate, histogram
+from reid_core.algorithms.similarity.cameras import spread_over
+from reid_core.algorithms.similarity.transit import evidence
 from reid_core.methods.adaptive import stored
-from reid_core.observations import Array, Arrays
-from reid_core.retrieval.neighbours import Points, cosines, most_alike, nearest, runs, stretch
-from reid_core.similarity.calibration import HISTOGRAM, Calibration, calibrate, histogram
-from reid_core.similarity.cameras import spread_over
-from reid_core.similarity.transit import evidence
-from reid_core.store.shelf import Ref, whole
+from reid_core.store.arrays import Ref, concatenated
 
 _UNLIKELY = -4.0  # log-odds below which a pair is taken for strangers
 _LISTED, _CROWD = 64, 40
@@ -27,7 +34,7 @@ _TOGETHER, _APART = 4.0, -1.0  # log-odds from the verdict of the fit before
 def shortlist(spaces: list[Ref], rows: Arrays, span: slice) -> Arrays:
     """Pair some open rows with their nearest by looks, and with a sample of the rest."""
     asked, listed = span.start + np.flatnonzero(rows["open"][span]), np.flatnonzero(rows["listed"])
-    vectors = whole(spaces, "vectors")
+    vectors = concatenated(spaces, "vectors")
     among = vectors if len(listed) == len(vectors) else vectors[listed]
     near = most_alike(vectors[asked], among, min(_LISTED + 1, len(listed)))
     count = min(max(_DRAWN // int(rows["open"].sum()), 16), len(listed))
@@ -42,7 +49,7 @@ def shortlist(spaces: list[Ref], rows: Arrays, span: slice) -> Arrays:
 
 
 def rescore(spaces: list[Ref], pairs: Arrays) -> Arrays:
-    return _scored(whole(spaces, "vectors"), *stored.ends(pairs))
+    return _scored(concatenated(spaces, "vectors"), *stored.ends(pairs))
 
 
 def search_routes(
@@ -50,7 +57,7 @@ def search_routes(
     curve: Calibration,
 ) -> Arrays:  # fmt: skip
     """The further pairs that are not unlikely once transit times count, on the routes in use."""
-    vectors, routes = whole(spaces, "vectors"), stored.routes(learned)
+    vectors, routes = concatenated(spaces, "vectors"), stored.routes(learned)
     points = Points(vectors, np.array(crowd["offset"]), stored.sightings(rows))
     used = (routes.evidence.max(axis=1) > -1)[routes.table]
     routes = routes._replace(evidence=routes.evidence / np.float32(curve.slope))

@@ -5,16 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.blocks import Distances
+from reid_core.algorithms.retrieval.k_reciprocal import in_order, rerank
+from reid_core.algorithms.retrieval.neighbours import Points, cosines, runs, stretch, to_distances
+from reid_core.algorithms.retrieval.smoothing import smoothed
+from reid_core.algorithms.similarity.cameras import unit
+from reid_core.algorithms.similarity.transit import Sightings, evidence
 from reid_core.methods.adaptive import stored
 from reid_core.methods.adaptive.model import commonness, places
-from reid_core.observations import Array, Arrays, Observations
-from reid_core.retrieval.blocks import Distances
-from reid_core.retrieval.k_reciprocal import in_order, rerank
-from reid_core.retrieval.neighbours import Points, cosines, runs, stretch, to_distances
-from reid_core.retrieval.smoothing import smoothed
 from reid_core.settings.scoring import ScoringSettings
-from reid_core.similarity.cameras import unit
-from reid_core.similarity.transit import Sightings, evidence
+from reid_core.tracklets.observations import Observations
 
 _STEEPEST = 20.0
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reid_core.observations import Array, Arrays
-from reid_core.similarity.calibration import Calibration
-from reid_core.similarity.transit import Routes, Sightings
+from reid_core._support.types import Array, Arrays
+from reid_core.algorithms.similarity.calibration import Calibration
+from reid_core.algorithms.similarity.transit import Routes, Sightings
 
 
 def sightings(rows: Arrays) -> Sightings:

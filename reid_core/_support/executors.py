@@ -1,0 +1,51 @@
+"""Where the calls of a stage run side by side."""
+
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any, TypeAlias, TypeVar
+
+from threadpoolctl import threadpool_limits
+
+from reid_core._support.cpus import cores
+
+T = TypeVar("T")
+Watch: TypeAlias = Callable[[str, Iterator[Any], int], Iterator[Any]]
+"""Passes on a stage's results as they come, given its name and their number, to show progress."""
+
+
+class Executor(ABC):
+    """Where steps run: on `Threads`, or on the flow's Dask cluster."""
+
+    @abstractmethod
+    def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
+        """Run named calls side by side and return their results in order, or raise."""
+
+    def as_one(self, name: str, work: Callable[[], T]) -> T:
+        """Do some work, which may run several stages, as one item in the run's record."""
+        return work()
+
+
+def unwatched(stage: str, results: Iterator[T], total: int) -> Iterator[T]:
+    return results
+
+
+@dataclass(frozen=True)
+class Threads(Executor):
+    """The executor of the Python API and ``--in-process``. ``watch`` may show progress."""
+
+    workers: int | None = None
+    watch: Watch = unwatched
+
+    def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
+        pool = ThreadPoolExecutor(self.workers or cores())
+        # One BLAS thread a step, as on a Dask worker, so that both round alike.
+        with threadpool_limits(1):
+            try:
+                results = pool.map(lambda call: call(), calls.values())
+                return list(self.watch(stage, results, len(calls)))
+            finally:
+                interrupted = isinstance(sys.exception(), KeyboardInterrupt)
+                pool.shutdown(wait=not interrupted, cancel_futures=True)

@@ -1,0 +1,106 @@
+"""One affine map per camera, after which a dot product compares tracklets across cameras."""
+
+import numpy as np
+from scipy import linalg, sparse
+
+from reid_core._support.types import Array
+
+RANK = 256
+FEWEST = 6
+"""Fewer rows than this are never summarised: their mean would say who they were."""
+_SHRINK = 0.3
+_RIDGE = 2400
+_PROBES = 256
+
+
+def unit(vectors: Array) -> Array:
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+    return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
+
+
+def spread_over(count: int, most: int) -> Array:
+    """Up to ``most`` evenly spaced indices below ``count``."""
+    taken = min(count, most)
+    return np.arange(taken) * count // max(taken, 1)
+
+
+def mean(rows: Array) -> Array:
+    return rows.mean(axis=0) if len(rows) >= FEWEST else np.zeros(rows.shape[1], np.float32)
+
+
+def covariance(rows: Array) -> Array:
+    """About zero."""
+    return np.asarray(rows.T @ rows * (len(rows) >= FEWEST) / max(len(rows), 1), np.float32)
+
+
+def leading_span(sample: Array) -> Array:
+    """An orthonormal basis of at most `RANK` directions that hold most of the rows' length."""
+    dimensions = sample.shape[1]
+    if dimensions <= RANK:
+        return np.eye(dimensions, dtype=np.float32)
+    basis = np.random.default_rng(0).standard_normal((dimensions, RANK), np.float32)
+    for _ in range(2):
+        turned = sample.T @ (sample @ basis) * (len(sample) >= FEWEST) + np.float32(1e-3) * basis
+        basis = linalg.qr(turned, mode="economic")[0]
+    return np.ascontiguousarray(basis)
+
+
+def bias(rows: Array, others: Array) -> Array:
+    """As much of a camera's mean as brings its rows closest to the other cameras' rows.
+
+    The mean of a camera that saw few people is more theirs than the camera's, and stays.
+    ``rows`` are centred on the site; ``others`` on their own cameras, and of unit length.
+    """
+    centre = mean(rows)
+    if not len(others):
+        return centre
+    probes = rows[spread_over(len(rows), _PROBES)]
+    products, shift = probes @ others.T, others @ centre
+
+    def closeness(share: float) -> float:
+        lengths = np.linalg.norm(probes - share * centre, axis=1) + 1e-12
+        return float(np.mean((products - share * shift).max(axis=1) / lengths))
+
+    return max((1.0, 0.75, 0.5, 0.25, 0.0), key=closeness) * centre
+
+
+def whitening(spread: Array, rows: int) -> Array:
+    """``(I + spread / s) ** -1/2``, which damps the directions that vary by more than ``s``.
+
+    ``s`` follows the leading variances, and grows as the site's ``rows`` get few. So a small site,
+    where the leading directions are the differences between its few people, is hardly whitened.
+    """
+    variances, directions = linalg.eigh(spread, driver="evd")
+    variances = np.maximum(variances, 0) + 1e-9
+    total = variances.sum()
+    shrinkage = _SHRINK * (variances @ variances) / total + 5 * total / max(rows, 1)
+    return np.asarray(directions / np.sqrt(1 + variances / shrinkage) @ directions.T, np.float32)
+
+
+def correction(rows: Array, targets: Array) -> Array:
+    """The linear map, held near the identity, from rows to targets, both of unit length.
+
+    It is ridge regression, with a ridge on the scale of the rows' leading variances.
+    """
+    identity = np.eye(rows.shape[1], dtype=np.float32)
+    agreement = np.einsum("ij,ij->", rows, targets) / max(len(rows), 1)
+    if len(rows) < FEWEST or agreement <= 0:
+        return identity
+    spread = covariance(rows)
+    ridge = _RIDGE / len(rows) * np.square(spread).sum()
+    pull = rows.T @ (targets / agreement - rows) / len(rows)
+    return identity + np.linalg.solve(spread + ridge * identity, pull).astype(np.float32)
+
+
+def seen_elsewhere(
+    vectors: Array, camera: Array, identity: Array, rows: Array
+) -> tuple[Array, Array]:
+    """Those of one camera's ``rows`` that other cameras matched, and the mean of those matches."""
+    people, person = np.unique(identity[rows], return_inverse=True)
+    others = np.flatnonzero(np.isin(identity, people) & (camera != camera[rows[0]]))
+    owner = np.searchsorted(people, identity[others])
+    counts = np.bincount(owner, minlength=len(people))
+    shares = (1 / counts[owner]).astype(np.float32)
+    means = sparse.csr_array((shares, (owner, others)), (len(people), len(vectors))) @ vectors
+    matched = counts[person] > 0
+    return rows[matched], means[person[matched]]

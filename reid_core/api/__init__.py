@@ -1,0 +1,1 @@
+"""What users, the command line and the flow call."""

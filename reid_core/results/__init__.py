@@ -1,0 +1,1 @@
+"""Reading a store: search, scores, exports and the report."""

@@ -1,0 +1,101 @@
+"""The tables that users see. ``docs/results.md`` describes their columns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from reid_core.results.exports.periods import ALWAYS, Period
+from reid_core.results.exports.time_formats import shown, timestamps, with_text_times
+from reid_core.results.snapshot import Snapshot
+from reid_core.tracklets.table import tracklet_text
+
+IDENTITIES = ["key", "tracklet", "camera", "source", "start", "end", "identity", "confidence"]
+JOURNEYS = ["identity", "visit", "camera", "start", "end", "gap", "clock", "key", "confidence"]
+
+
+def identities(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    """One row per fitted tracklet, in input order."""
+    return for_users(snapshot, fitted(snapshot, period))[IDENTITIES]
+
+
+def journeys(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    """Each identity's tracklets in order of time."""
+    return for_users(snapshot, visits(fitted(snapshot, period)))[JOURNEYS]
+
+
+def transitions(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    """How often, and how quickly, people went from each camera straight to each other."""
+    return moves(visits(fitted(snapshot, period)))
+
+
+def changes(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    """Each tracklet whose identity a version changed, oldest first."""
+    rows = period.select(snapshot.changes(), "time").reset_index(drop=True)
+    rows = rows.assign(
+        time=timestamps(rows["time"], snapshot.settings.timezone),
+        key=key_text(rows["key"]),
+        **{name: optional(rows[name]) for name in ("old", "new")},
+    )
+    return rows[["version", "time", "key", "old", "new", "change"]]
+
+
+TABLES: dict[str, Callable[[Snapshot, Period], pd.DataFrame]] = {
+    table.__name__: table for table in (identities, journeys, transitions, changes)
+}
+
+
+def fitted(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+    return period.select(snapshot.rows[snapshot.rows["identity"] >= 0])
+
+
+def visits(rows: pd.DataFrame) -> pd.DataFrame:
+    """Rows by identity and time, numbered by ``visit``.
+
+    ``previous`` is the camera of the visit before on the same clock, and ``gap`` the seconds since
+    that one ended: negative where the views overlap.
+    """
+    rows = rows.sort_values(["identity", "clock", "start", "end", "key"])
+    before = rows[["identity", "clock", "camera", "end"]].shift()
+    follows = (before["identity"] == rows["identity"]) & (before["clock"] == rows["clock"])
+    gap = (rows["start"] - before["end"]).where(follows).round(3)
+    visit = rows.groupby("identity").cumcount() + 1
+    return rows.assign(visit=visit, gap=gap, previous=before["camera"].where(gap.notna()))
+
+
+def moves(steps: pd.DataFrame) -> pd.DataFrame:
+    """The `visits` that changed camera, summed up per ordered pair of cameras."""
+    steps = steps[steps["gap"].notna() & (steps["previous"] != steps["camera"])]
+    pairs = steps.groupby(["previous", "camera"])
+    summary = {
+        "count": pairs.size(),
+        "identities": pairs["identity"].nunique(),
+        "median_seconds": pairs["gap"].median(),
+        "p10_seconds": pairs["gap"].quantile(0.1),
+        "p90_seconds": pairs["gap"].quantile(0.9),
+    }
+    return pd.DataFrame(summary).round(3).rename_axis(["from_camera", "to_camera"]).reset_index()
+
+
+def for_users(snapshot: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
+    """Store rows with their keys, ids and times as users know them."""
+    rows = shown(rows, snapshot.rows, snapshot.settings.timezone)
+    return rows.assign(
+        key=key_text(rows["key"]),
+        tracklet=tracklet_text(rows),
+        confidence=rows["confidence"].astype("float64").round(4),
+    ).reset_index(drop=True)
+
+
+def records(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """A table as plain values for JSON."""
+    plain = with_text_times(table).astype(object)
+    return list(plain.where(plain.notna(), None).to_dict("records"))
+
+
+def key_text(keys: pd.Series) -> pd.Series:
+    return "t" + keys.astype("str")
+
+
+def optional(identity: pd.Series) -> pd.Series:
+    return identity.astype("Int64").where(identity >= 0)

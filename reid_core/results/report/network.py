@@ -1,0 +1,125 @@
+"""The camera network that the identities imply, laid out as a graph."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+from scipy.optimize import linear_sum_assignment
+from scipy.sparse.csgraph import shortest_path
+
+from reid_core._support.types import Array
+from reid_core.results.exports.tables import moves
+
+CAMERAS = 120
+ROUTES = 10
+FEW = 12
+_SMALL, _LARGE = np.array([640, 440]), np.array([1120, 640])
+_MARGIN = np.array([64, 30])
+_LINKS_EACH = 4
+
+
+def network(steps: pd.DataFrame) -> dict[str, Any]:
+    """Nodes, edges and the busiest routes, from `visits`.
+
+    Where no times compare between cameras, an edge counts the people that two cameras share.
+    """
+    routes = moves(steps)
+    if not (timed := not routes.empty):
+        routes = _shared(steps)
+    routes = routes.sort_values("count", ascending=False, kind="stable")
+    sizes = steps["camera"].value_counts().sort_index()
+    drawn = sizes.nlargest(CAMERAS).sort_index()
+    edges = _main_edges(routes, drawn.index)
+    shares = _layout(len(drawn), edges["a"].to_numpy(), edges["b"].to_numpy())
+    few = len(drawn) <= FEW
+    size = _SMALL if few else _LARGE
+    places = (_MARGIN + (shares if few else _on_grid(shares)) * (size - 2 * _MARGIN)).round(1)
+    start, end = places[edges["a"]], places[edges["b"]]
+    edges[["x1", "y1", "x2", "y2"]] = np.hstack([start, end])
+    edges["angle"] = np.degrees(np.arctan2(*(end - start).T[::-1])).round()
+    edges["weight"] = np.sqrt(edges["total"] / edges["total"].max()).round(2)
+    edges[["x", "y"]] = (
+        _label_places(start, end, places) if few else (0.6 * start + 0.4 * end).round()
+    )
+    return {
+        "timed": timed,
+        "nodes": list(zip(drawn.index, drawn, *places.T, strict=True)),
+        "edges": edges.to_dict("records"),
+        "routes": routes[:ROUTES].to_dict("records"),
+        "all_routes": len(routes),
+        "size": size,
+        "few": few,
+    }
+
+
+def _shared(rows: pd.DataFrame) -> pd.DataFrame:
+    seen = rows[["identity", "camera"]].drop_duplicates()
+    camera, names = pd.factorize(seen["camera"], sort=True)
+    visited = sparse.csr_array(
+        (np.ones(len(seen), int), (camera, pd.factorize(seen["identity"])[0]))
+    )
+    both = sparse.triu(visited @ visited.T, 1)
+    return pd.DataFrame(
+        {"from_camera": names[both.row], "to_camera": names[both.col], "count": both.data}
+    )
+
+
+def _main_edges(routes: pd.DataFrame, cameras: pd.Index) -> pd.DataFrame:
+    """One edge a pair, in its busier direction, if it is among a camera's main ones."""
+    a, b = (cameras.get_indexer(routes[side]) for side in ("from_camera", "to_camera"))
+    edges = routes.assign(a=a, b=b, pair=np.minimum(a, b) * len(cameras) + np.maximum(a, b))
+    edges = edges[(a >= 0) & (b >= 0)]
+    edges["total"] = edges.groupby("pair")["count"].transform("sum")
+    edges = edges.drop_duplicates("pair")
+    ends = edges.melt(["pair", "total"], ["a", "b"], value_name="node")
+    totals = ends.groupby("node")["total"]
+    main = totals.rank(method="first", ascending=False) <= _LINKS_EACH
+    main &= ends["total"] >= totals.transform("max") / 4
+    return edges[edges["pair"].isin(ends["pair"][main])].sort_values("total", kind="stable")
+
+
+def _layout(count: int, a: Array, b: Array) -> Array:
+    """Places in the unit square, as far apart as their hops, by stress majorisation."""
+    graph = sparse.csr_array((np.ones(len(a)), (a, b)), (count, count))
+    hops = shortest_path(graph, directed=False)
+    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
+    weights = (1 - np.eye(count)) / np.maximum(hops, 1) ** 2
+    inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights)
+
+    def settle(places: Array) -> tuple[float, Array]:
+        for _ in range(150):
+            apart = np.linalg.norm(places[:, None] - places, axis=2)
+            pull = weights * hops / np.maximum(apart, 1e-9)
+            places = inverse @ (pull.sum(axis=1)[:, None] * places - pull @ places)
+        return float((weights * (apart - hops) ** 2).sum()), places
+
+    starts = np.random.default_rng(0).standard_normal((6, count, 2))
+    places = min(map(settle, starts), key=lambda found: found[0])[1]
+    places = places @ np.linalg.svd(places)[2].T  # The long way lies across the page.
+    extent = np.ptp(places, axis=0)
+    return np.where(extent > 0.1, (places - places.min(axis=0)) / np.maximum(extent, 0.1), 0.5)
+
+
+def _on_grid(places: Array) -> Array:
+    """The nearest places on a staggered grid, so that no name covers another."""
+    row, column = np.divmod(np.arange(11 * 15), 11)
+    cells = np.column_stack([(column + row % 2 / 2) / 10.5, row / 14])
+    costs = np.square(places[:, None] - cells).sum(axis=2)
+    return np.asarray(cells[linear_sum_assignment(costs)[1]])
+
+
+def _label_places(start: Array, end: Array, nodes: Array) -> Array:
+    """On each edge, a point near its middle that keeps clear of nodes, labels and other edges."""
+    shares = np.array(sorted(np.linspace(0.1, 0.9, 25), key=lambda share: abs(share - 0.5)))
+    along = start[:, None] + shares[:, None] * (end - start)[:, None]
+
+    def room(choices: Array, others: Any, clearance: tuple[int, int]) -> Array:
+        apart = np.abs(choices[:, None] - np.reshape(others, (-1, 2))) / clearance
+        return np.asarray(np.maximum(apart[..., 0], apart[..., 1]).min(axis=1, initial=1))
+
+    taken = list(nodes)
+    for edge, choices in enumerate(along):
+        clear = room(choices, np.delete(along, edge, axis=0), (44, 20))
+        taken.append(choices[(3 * room(choices, taken, (84, 36)) + clear).argmax()])
+    return np.reshape(taken[len(nodes) :], (-1, 2)).round(1)

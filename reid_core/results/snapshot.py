@@ -1,0 +1,89 @@
+"""Reading one whole version of a store."""
+
+from collections.abc import Callable, Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from reid_core._support.errors import InputError
+from reid_core._support.types import Array
+from reid_core.methods import method_named
+from reid_core.methods.base import Scorer
+from reid_core.methods.window import observe
+from reid_core.settings.loading import resolve
+from reid_core.store import parts
+from reid_core.store.arrays import ArrayStore, Ref
+from reid_core.store.store import Store
+from reid_core.store.tables import CHANGES, TRACKLETS, to_frame
+from reid_core.tracklets.observations import Observations
+
+T = TypeVar("T")
+
+
+class Snapshot:
+    """The latest version of a store. Methods that take ``rows`` take any selection of `rows`."""
+
+    def __init__(self, location: str | Path, overrides: Mapping[str, Any] | None = None) -> None:
+        self.store = Store(location)
+        self.manifest = self.store.published()
+        self.settings = resolve(self.manifest.settings, overrides or {})
+        self.array_store = ArrayStore(self.store.url)
+        self.model = {name: Ref(self.array_store, key) for name, key in self.manifest.model.items()}
+        self.projection = self.model.pop("projection", None)
+
+    @cached_property
+    def rows(self) -> pd.DataFrame:
+        """Every tracklet in input order, with the columns of `tables.TRACKLETS`."""
+        tables = (Ref(self.array_store, day.table) for day in self.manifest.days.values())
+        return to_frame(tables, TRACKLETS).sort_values(["origin", "position"], ignore_index=True)
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        if not self.manifest.tracklets:
+            raise InputError("This store has no tracklets. Add some with `reidnet run`.")
+        if not self.model:
+            remedy = "`reidnet run --store STORE --refit` learns a model again."
+            raise InputError(" ".join([*self.manifest.notes, remedy]))
+        return method_named(self.settings.method).scorer(self.model, self.settings)
+
+    def changes(self) -> pd.DataFrame:
+        """The columns of `tables.CHANGES`, with the ``version`` and ``time`` of each change."""
+        frames = [
+            to_frame([Ref(self.array_store, c.table)], CHANGES).assign(
+                version=c.version, time=c.time
+            )
+            for c in self.manifest.changes
+        ]
+        empty = to_frame([], {**CHANGES, "version": "int64", "time": "float64"})
+        return pd.concat([empty, *frames], ignore_index=True)
+
+    def features(self, rows: pd.DataFrame) -> Array:
+        """The features that the model works on: of unit length, and reduced if they were wide."""
+        pieces = parts.locate(self.array_store, rows)
+        return parts.gather_features(pieces, self.manifest.dimensions or 0, self.projection)
+
+    def observations(self, rows: pd.DataFrame) -> Observations:
+        return observe(self.features(rows), rows)
+
+    def thumbnails(self, rows: pd.DataFrame) -> list[bytes]:
+        """A JPEG a row, empty where there is none."""
+        stored = parts.gather_ragged(parts.locate(self.array_store, rows), "thumbnails")
+        return [jpeg.tobytes() for jpeg in stored]
+
+    def boxes(self, rows: pd.DataFrame) -> list[Array]:
+        return parts.gather_ragged(parts.locate(self.array_store, rows), "boxes")
+
+
+def reading(
+    location: str | Path, work: Callable[[Snapshot], T], overrides: Mapping[str, Any] | None = None
+) -> T:
+    """Do some work on one version; if writers clear that version away, start again on the next."""
+    while True:
+        snapshot = Snapshot(location, overrides)
+        try:
+            return work(snapshot)
+        except FileNotFoundError:
+            if snapshot.store.latest().version == snapshot.manifest.version:
+                raise

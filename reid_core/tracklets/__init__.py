@@ -1,0 +1,1 @@
+"""The table that every input becomes, and its times."""

@@ -1,0 +1,138 @@
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+
+import httpx
+import psutil
+import pytest
+import s3fs
+import yaml
+
+from harness import (
+    BIN,
+    ROOT,
+    background,
+    cli,
+    dask_cluster,
+    eventually,
+    fetch,
+    identities,
+    listeners,
+    save,
+)
+from reid_core._support.executors import Threads
+from reid_core.runs.request import Request
+from reid_core.runs.update import update
+from reid_core.store.store import Store
+
+
+def test_serve_starts_a_server_and_publishes_what_arrives(table, store, tmp_path):
+    (inbox := tmp_path / "arrivals").mkdir()
+    served, log = tmp_path / "served", tmp_path / "log"
+    command = [
+        "serve",
+        inbox,
+        "--store",
+        served,
+        "--every",
+        5,
+        "--in-process",
+        "--set",
+        "settle_seconds=1",
+    ]
+    env = {"PREFECT_HOME": str(tmp_path / "home")}
+    with background(BIN / "reidnet", *command, log=log, env=env) as process:
+        eventually(lambda: "Nothing new" in log.read_text())
+        shutil.copy(table, inbox)
+        assert eventually(lambda: identities(served)) == identities(store)
+        assert {host for host, _ in listeners(process)} == {"127.0.0.1"}
+        origin = re.search(r"server at (\S+)", log.read_text())[1]
+        assert "Prefect" in fetch(origin)
+        elsewhere = httpx.get(f"{origin}/api/health", headers={"Origin": "http://example.invalid"})
+        assert "access-control-allow-origin" not in elsewhere.headers
+        started = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(signal.SIGTERM)
+        process.wait(90)
+        assert not psutil.wait_procs(started, timeout=30)[1]
+
+
+def test_a_deployment_on_a_work_pool_with_dask_and_s3(
+    prefect_server, bucket, data, models, tmp_path
+):
+    """The arrangement of infra/compose.yaml, as plain processes, with video in the inbox."""
+    clips = data / "nlpr_mct3"
+    deployment = yaml.safe_load((ROOT / "deployments" / "prefect.yaml").read_text())
+    nightly = deployment["deployments"][0]
+    nightly["schedules"] = [{"interval": 10}]
+    nightly["parameters"]["settings"] = {
+        "settle_seconds": 0,
+        "embedder": {"model": str(models / "osnet_x0_25_msmt17.onnx")},
+        "footage": {"tracks": str(clips / "tracks")},
+    }
+    (tmp_path / "prefect.yaml").write_text(yaml.safe_dump(deployment))
+    with dask_cluster(tmp_path) as cluster:
+        site = {"SITE_INBOX": f"{bucket}/inbox", "SITE_STORE": f"{bucket}/site"}
+        env = (
+            prefect_server
+            | site
+            | {"SITE_SCHEDULER": cluster.address, "PREFECT_WORKER_QUERY_SECONDS": "2"}
+        )
+        for command in ("work-pool create reidnet --type process", "--no-prompt deploy --all"):
+            subprocess.run(
+                [BIN / "prefect", *command.split()], env=os.environ | env, cwd=tmp_path, check=True
+            )
+        worker = [BIN / "prefect", "worker", "start", "--pool", "reidnet"]
+        with background(*worker, log=tmp_path / "log", env=env, cwd=tmp_path):
+            for name in ("footage.csv", "Cam3.mp4", "Cam4.mp4"):
+                s3fs.S3FileSystem().put_file(
+                    str(clips / "footage" / name), f"{bucket}/inbox/{name}"
+                )
+            eventually(
+                lambda: [*Store(site["SITE_STORE"]).latest().cameras] == ["Cam3", "Cam4"], 400
+            )
+    status = json.loads(cli("status", site["SITE_STORE"], "--json").out)
+    assert 5 < status["identities"] < status["tracklets"]
+
+
+def test_a_file_still_being_written_waits(site, table, tmp_path):
+    os.utime(table, (0, 0))
+    save(table.with_name("growing.npz"), site, features=site["features"] + 0.1)
+    outcome = update(Request(str(tmp_path / "s"), [str(table.parent)], scheduled=True), Threads())
+    assert (outcome.added, outcome.waiting) == (len(site["camera"]), 1)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "one schedule"),
+        (["--cron", "nightly"], "not a cron"),
+        (["--every", 5, "--method", "x"], "method"),
+    ],
+)
+def test_serve_refuses_mistakes_at_once(table, tmp_path, options, message):
+    assert message in cli("serve", table.parent, "--store", tmp_path / "s", *options, code=2).err
+
+
+@pytest.mark.skipif(not shutil.which("docker-compose"), reason="docker-compose is not installed")
+def test_compose_publishes_on_loopback_and_has_no_default_password():
+    command = [
+        "docker-compose",
+        "--env-file",
+        os.devnull,
+        "-f",
+        ROOT / "infra" / "compose.yaml",
+        "config",
+        "--format=json",
+    ]
+    chosen = dict.fromkeys(["S3_ACCESS_KEY", "S3_SECRET_KEY", "PREFECT_PASSWORD"], "chosen")
+    for name in chosen:
+        refused = subprocess.run(command, env=os.environ | chosen | {name: ""}, capture_output=True)
+        assert name.encode() in refused.stderr
+        assert refused.returncode
+    services = json.loads(subprocess.check_output(command, env=os.environ | chosen))["services"]
+    ports = [port for service in services.values() for port in service.get("ports", ())]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+    assert 8786 not in {port["target"] for port in ports}

@@ -1,0 +1,252 @@
+import io
+import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
+
+import av
+import numpy as np
+import pytest
+from onnx.helper import make_node
+
+from reid_core._support.errors import FetchError, InputError
+from reid_core.readers.discovery import find_sources
+from reid_core.readers.mot import read_tracks
+from reid_core.readers.reading import read
+from reid_core.settings import Settings
+from reid_core.vision.boxes import areas, intersections
+from reid_core.vision.decoding import decode
+from reid_core.vision.tracking import follow
+
+
+def walker(n):
+    return [("red", 10 + 3 * n, 40)]
+
+
+def swap(n):
+    """Green takes over exactly where red was heading, while yellow walks past below."""
+    return [("red" if n < 48 else "green", 10 + 2 * n, 10), ("yellow", 280 - 2 * n, 90)]
+
+
+def write_tracks(path, scene, frames):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    boxes = [(n, k, x, y) for n in range(frames) for k, (_, x, y) in enumerate(scene(n), 7)]
+    path.write_text("".join(f"{n + 1},{k},{x},{y},24,64,1,-1,-1,-1\n" for n, k, x, y in boxes))
+    return str(path.parent)
+
+
+def test_a_walker_becomes_one_tracklet_with_a_box_in_every_frame(tmp_path, kit, blobs):
+    kit.film(tmp_path / "door/19700101_000100.mp4", walker, frames=49)
+    [table] = kit.read(tmp_path)
+    row = table.rows.iloc[0]
+    assert (len(table), row["camera"], row["clock"], row["dated"]) == (1, "door", "", True)
+    assert (row["start"], row["end"]) == pytest.approx((60, 60 + 48 / 25))
+    expected = [[n + 1, 10 + 3 * n, 40, 24, 64] for n in range(49)]
+    np.testing.assert_allclose(table.boxes[0], expected, atol=1.5)
+    assert blobs.calls == 13
+
+
+def test_times_are_the_frames_own(tmp_path, kit):
+    times = [5000 + 40 * n + 3000 * (n >= 10) for n in range(20)]
+    kit.film(tmp_path / "a.mkv", walker, frames=20, times=times)
+    [table] = kit.read(tmp_path, footage={"tracks": write_tracks(tmp_path / "a.txt", walker, 20)})
+    assert table.rows.loc[0, ["start", "end"]].tolist() == pytest.approx([0, 3.76])
+
+
+@pytest.mark.parametrize(
+    ("name", "rotation"), [("a.h264", 0), ("a.ts", 0), ("a.avi", 0), ("a.mov", 90)]
+)
+def test_other_containers_and_turned_cameras(tmp_path, kit, blobs, name, rotation):
+    [table] = kit.read(kit.film(tmp_path / name, walker, frames=25, rotation=rotation))
+    assert table.rows["end"].tolist() == pytest.approx([0.96])
+    np.testing.assert_allclose(table.boxes[0][0], [1, 10, 40, 24, 64], atol=1.5)
+
+
+def test_recordings_without_a_start_have_clocks_of_their_own(tmp_path, kit, blobs):
+    kit.film(tmp_path / "door/a.mp4", walker, frames=20)
+    kit.film(tmp_path / "door/b.mp4", walker, frames=21)
+    first, second = (table.rows.iloc[0] for table in kit.read(tmp_path))
+    assert len({"", first["clock"], second["clock"]}) == 3
+    assert (first["start"], first["dated"]) == (0, False)
+
+
+def test_a_track_is_cut_where_it_changes_person(tmp_path, kit, blobs):
+    kit.film(tmp_path / "a.mp4", swap, frames=100)
+    [table] = kit.read(tmp_path)
+    assert len(table) == 3
+    assert table.rows["start"].iloc[-1] == pytest.approx(48 / 25, abs=0.4)
+    assert len(kit.read(tmp_path, footage={"split": False})[0]) == 2
+
+
+def test_supplied_tracks_stay_as_given_unless_the_user_asks(tmp_path, kit):
+    def scene(n):
+        return [*swap(n), ("green", -10, 120)]
+
+    kit.film(tmp_path / "a.mp4", scene, frames=100)
+    footage = {"tracks": write_tracks(tmp_path / "tracks/a.txt", scene, 100)}
+    [table] = kit.read(tmp_path, footage=footage)
+    assert table.rows["tracklet"].tolist() == ["7", "8", "9"]
+    assert table.boxes[2].tolist() == [[n + 1, -10, 120, 24, 64] for n in range(100)]
+    [table] = kit.read(tmp_path, footage=footage | {"split": True, "drop_still": True})
+    assert table.rows["tracklet"].tolist() == ["7", "8", "7_2"]
+
+
+def test_posters_and_ignored_regions_are_left_out(tmp_path, kit, blobs):
+    kit.film(tmp_path / "a.mp4", lambda n: [*walker(n), ("green", 280, 90)])
+    assert len(kit.read(tmp_path)[0]) == 1
+    keep = {"drop_still": False}
+    assert len(kit.read(tmp_path, footage=keep)[0]) == 2
+    [table] = kit.read(tmp_path, footage=keep | {"ignore": {"a": [[0, 0, 0.7, 1]]}})
+    assert [boxes[0, 1] for boxes in table.boxes] == pytest.approx([280], abs=1.5)
+
+
+def test_an_empty_scene_is_no_error_and_costs_little(tmp_path, kit, blobs):
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", lambda n: [], frames=100))
+    assert (len(table), table.boxes, blobs.calls) == (0, [], 2)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "fast.mp4", "a.mkv"])
+@pytest.mark.parametrize("share", [0, 0.4])
+def test_a_cut_video_is_named(tmp_path, kit, blobs, name, share):
+    options = {"movflags": "faststart"} if name == "fast.mp4" else None
+    path = kit.film(tmp_path / name, walker, frames=90, rate=10, options=options)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(InputError, match=f"{name}: .* cut short"):
+        kit.read(path)
+
+
+def test_track_files_are_matched_by_name_and_decide_the_context(tmp_path, kit):
+    for name in ("a/0900.mp4", "b/0900.mp4", "c/x.mp4"):
+        kit.film(tmp_path / "in" / name, walker, frames=3)
+    for name in ("a/0900.txt", "0900.txt", "x.txt"):
+        write_tracks(tmp_path / "tracks" / name, walker, 3)
+    settings = Settings(embedder={"model": "lomo"}, footage={"tracks": str(tmp_path / "tracks")})
+    first, second, third = find_sources([str(tmp_path / "in")], settings)
+    assert len(read(first, settings)) == len(read(third, settings)) == 1
+    with pytest.raises(InputError, match=r"b/0900\.mp4: It has no track file"):
+        read(second, settings)
+    write_tracks(tmp_path / "tracks/x.txt", walker, 30)
+    *same, changed = find_sources([str(tmp_path / "in")], settings)
+    assert same == [first, second]
+    assert changed.context != third.context
+    with pytest.raises(InputError, match="3 frames, but its tracks reach frame 30"):
+        read(changed, settings)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "2,7,1.5,2,3,4,0.9,-1,-1,-1\n1,7,-1,2,3,4,0,-1,-1,-1",
+        "\ufeffframe,id,x,y,w,h\r\n1, 7, -1, 2, 3, 4\r\n\r\n2, 7, 1.5, 2, 3, 4\r\n",
+        "0 7.0 -1 2 3 4 -1 \n1 7.0 1.5 2 3 4 -1 \n",
+        "1,7,-1,2,3,4,1,1,1\n1,8,9,9,9,9,0,7,1\n2,7,1.5,2,3,4,1,1,1\n",
+    ],
+)
+def test_track_files_as_trackers_write_them(text):
+    assert read_tracks(text.encode()).tolist() == [[1, 7, -1, 2, 3, 4], [2, 7, 1.5, 2, 3, 4]]
+
+
+@pytest.mark.parametrize("line", ["2,7,1,2", "2,-1,1,2,3,4", "2,7,1,2,x,4", "1,7,9,9,9,9"])
+def test_a_bad_track_line_is_named(line):
+    with pytest.raises(InputError, match="Line 3"):
+        read_tracks(f"1,7,1,2,3,4\n\n{line}\n".encode())
+
+
+def test_a_detector_renamed_to_another_colour_order_changes_the_context(tmp_path):
+    (tmp_path / "a.mp4").touch()
+    contexts = []
+    for name in ("a.onnx", "b.onnx", "object_detection_yolox.onnx"):
+        (tmp_path / name).write_bytes(b"the same weights")
+        settings = Settings(detector={"model": str(tmp_path / name)})
+        contexts.append(find_sources([str(tmp_path)], settings)[0].context)
+    assert contexts[0] == contexts[1] != contexts[2]
+
+
+def test_no_thumbnail_is_made_unless_it_is_kept(tmp_path, kit, blobs, monkeypatch):
+    monkeypatch.delattr("reid_core.vision.video.thumbnail")
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", walker, 20), footage={"thumbnails": False})
+    assert (len(table), table.thumbnails) == (1, None)
+
+
+def test_threads_change_nothing(tmp_path, kit, blobs):
+    settings = Settings(embedder={"model": "lomo"})
+    [source] = find_sources([str(kit.film(tmp_path / "a.mp4", swap, frames=100))], settings)
+    one, many = read(source, settings), read(source, settings, threads=3)
+    assert one.rows.equals(many.rows)
+    np.testing.assert_array_equal(one.features, many.features)
+
+
+def test_memory_does_not_grow_with_the_video(tmp_path, kit, blobs, monkeypatch):
+    monkeypatch.setattr("reid_core.vision.video._SAMPLES_AT_ONCE", 32)
+    nodes = [make_node("GlobalAveragePool", ["images"], ["output"])]
+    embedder = {"model": kit.save_model(tmp_path / "m.onnx", nodes, [1, 3, 256, 128])}
+    peaks = []
+    for frames in (12, 240, 720):  # the first run pays for imports
+        path = kit.film(
+            tmp_path / f"{frames}.mp4", lambda n: [("red", 8 * (n % 40), 40)], frames, 6
+        )
+        tracemalloc.start()
+        kit.read(path, embedder=embedder)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 1.25 * peaks[1]
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv"])
+@pytest.mark.parametrize("good_reads", [1, 4, 12])
+def test_an_outage_is_no_fault_of_the_video(tmp_path, kit, name, good_reads):
+    class Failing(io.BytesIO):
+        reads = 0
+
+        def read(self, size):
+            self.reads += 1
+            if self.reads > good_reads:
+                raise FetchError("outage")
+            return super().read(min(size, 512))
+
+    with pytest.raises(FetchError):
+        list(decode(Failing(kit.film(tmp_path / name, walker).read_bytes())))
+
+
+def test_frames_that_grow_past_the_limit_are_refused(tmp_path, kit, monkeypatch):
+    small = kit.film(tmp_path / "small.h264", walker, frames=200).read_bytes()
+    with av.open(large := io.BytesIO(), "w", format="h264") as file:
+        stream = file.add_stream("libx264", 25, width=640, height=480)
+        file.mux([*stream.encode(av.VideoFrame(640, 480, "yuv420p")), *stream.encode()])
+    monkeypatch.setattr("reid_core._support.limits.PIXELS", 100_000)
+    with pytest.raises(InputError, match="307,200 pixels a frame is past the limit"):
+        list(decode(io.BytesIO(small + large.getvalue())))
+
+
+def test_a_playlist_opens_no_other_file(tmp_path, kit, blobs):
+    kit.film(tmp_path / "other.ts", walker)
+    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.ts\n")
+    with pytest.raises(InputError, match="cannot be read as a video"):
+        kit.read(tmp_path / "a.mp4")
+
+
+def test_a_passage_is_joined_across_an_occlusion(tmp_path, kit, blobs):
+    def scene(n):
+        red = [] if 30 < n < 62 else [("red", 10 + 2 * n, 10)]
+        return [*red, ("yellow", 280 - 2 * n, 90)]
+
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", scene, frames=101))
+    assert [len(boxes) for boxes in table.boxes] == [101, 101]
+
+
+@pytest.mark.parametrize("rate", [1, 2])
+def test_walkers_are_followed_in_slow_recordings(tmp_path, kit, blobs, rate):
+    path = kit.film(tmp_path / "a.mp4", lambda n: [("red", 5 + 48 * n / rate, 40)], 6 * rate, rate)
+    [table] = kit.read(path)
+    assert [len(boxes) for boxes in table.boxes] == [6 * rate]
+
+
+def test_the_real_models_find_the_labelled_people(data, real_models):
+    settings = Settings(**real_models)
+    truth = read_tracks((data / "pets09/gt.txt").read_bytes())
+    with open(data / "pets09/view1.mp4", "rb") as stream, ThreadPoolExecutor(1) as pool:
+        steps = list(follow(islice(decode(stream), 20), settings.detector, [], pool, 2))
+    for step in steps[:10]:
+        people = truth[truth[:, 0] == step.frame.number, 2:]
+        people[:, 2:] += people[:, :2]
+        shared = intersections(people, step.boxes[step.ids >= 0]).max(axis=1)
+        assert (shared > 0.6 * areas(people)).all()
