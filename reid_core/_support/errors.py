@@ -1,7 +1,14 @@
 """The errors that reidnet explains to its user."""
 
+import struct
+import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# `files.open_file` turns the disk's and the network's errors into `FetchError`, so an `OSError`
+# that reaches a parser's caller is the parser's own.
+_DAMAGE = (ValueError, EOFError, OSError, struct.error, zlib.error, zipfile.BadZipFile)
 
 
 class InputError(ValueError):
@@ -26,17 +33,19 @@ def naming(name: str) -> Iterator[None]:
 
 
 @contextmanager
-def parsing(kind: str) -> Iterator[None]:
-    """Blame the file for whatever a parser raises, unless the disk or the network failed.
+def parsing(kind: str, *damage: type[Exception]) -> Iterator[None]:
+    """Blame the file for the errors with which a parser rejects damaged bytes.
 
-    Parsers raise all manner of errors on damaged bytes. `files.open_file` marks those that come
-    from fetching the bytes, which may pass and must not get a good file set aside.
+    Those are `_DAMAGE` and the parser's own ``damage``. Any other error is a fault of reidnet, or
+    of the disk or the network, and must not get a good file set aside. So wrap the parser's calls
+    alone, and not the code that interprets what they return.
     """
+    rejections = (*_DAMAGE, *damage)
     try:
         yield
-    except (InputError, FetchError, MemoryError):
+    except InputError:
         raise
-    except Exception as error:
+    except rejections as error:
         raise InputError(
             f"It cannot be read as {kind}: it may be empty, cut short or damaged ({error}). "
             "Save or copy it again."

@@ -7,7 +7,9 @@ from collections.abc import Sequence
 from typing import IO, Any
 
 from reid_core._support import limits
-from reid_core._support.errors import InputError
+from reid_core._support.errors import InputError, parsing
+
+_MAT = "a MATLAB file of version 7 or lower"
 
 
 class Allowance:
@@ -42,9 +44,14 @@ def open_member(archive: zipfile.ZipFile, name: str) -> IO[bytes]:
 def load_mat(stream: IO[bytes], names: Sequence[str]) -> dict[str, Any]:
     """Some plain arrays of a MATLAB file. Those whose names end in ``_f`` are features."""
     from scipy.io import loadmat, whosmat
+    from scipy.io.matlab import MatReadError
 
+    # SciPy meets a damaged tag with whichever error its next line happens to raise.
+    damage = MatReadError, NotImplementedError, TypeError, LookupError
     allowance = Allowance(stream)
-    for name, shape, kind in whosmat(stream, chars_as_strings=False):
+    with parsing(_MAT, *damage):
+        headers = whosmat(stream, chars_as_strings=False)
+    for name, shape, kind in headers:
         if name not in names:
             continue
         if kind not in ("double", "single", "char", "logical") and "int" not in kind:
@@ -56,7 +63,8 @@ def load_mat(stream: IO[bytes], names: Sequence[str]) -> dict[str, Any]:
             allowance.admit(shape[0], math.prod(shape[1:]))
         allowance.spend(math.prod(shape) * (8 if kind.endswith(("double", "64")) else 4))
     stream.seek(0)
-    arrays: dict[str, Any] = loadmat(stream, variable_names=names)
+    with parsing(_MAT, *damage):
+        arrays: dict[str, Any] = loadmat(stream, variable_names=names)
     if missing := [name for name in names if name not in arrays]:
         raise InputError(f"'{missing[0]}' is missing; it needs {', '.join(names)}.")
     return arrays

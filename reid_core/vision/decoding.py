@@ -47,7 +47,7 @@ def decode(stream: IO[bytes], threads: int = 1) -> Iterator[Frame]:
     """Every frame. A few damaged packets, as recorders leave, are passed over."""
     bound = {"max_pixels": str(limits.PIXELS)}
     with (
-        parsing("a video"),
+        parsing("a video", av.FFmpegError),
         av.open(stream, "r", options=_OPTIONS | bound, metadata_errors="ignore") as file,
     ):
         video = file.streams.best("video")

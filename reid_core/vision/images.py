@@ -27,7 +27,7 @@ def read_image(url: str | Path) -> Image.Image:
 
 def open_image(data: bytes) -> Image.Image:
     """An upright RGB image, from any common type and colour mode."""
-    with parsing("an image"):
+    with parsing("an image", SyntaxError, Image.DecompressionBombError):
         image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
         limits.check(image.width * image.height, limits.PIXELS, "pixels", "Crop it to one person.")
         image = ImageOps.exif_transpose(image)
