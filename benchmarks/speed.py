@@ -10,12 +10,11 @@ import argparse
 import os
 from pathlib import Path
 
+import footage
 import search
 import speed_interfaces
 import speed_papers
 import speed_site
-
-import footage
 
 CASES = {
     case.__name__: case

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from reid_core._support.errors import InputError
-from reid_flows.cli import demo, inspecting, running, viewing
+from reid_flows.cli import demo, evaluating, inspecting, running, viewing
 
 # Their errors name a cause outside the program, so a traceback would add nothing.
 _SELF_EXPLANATORY = ("reid_core", "botocore", "aiohttp", "distributed")
@@ -25,7 +25,7 @@ for command in (
     running.run,
     running.serve,
     inspecting.status,
-    inspecting.evaluate,
+    evaluating.evaluate,
     viewing.report,
     viewing.search,
     viewing.export,
