@@ -8,18 +8,31 @@ from typing import TYPE_CHECKING
 
 from reid_core._support.errors import InputError
 
-__all__ = ["InputError", "OpenStore", "Reidentifier", "open_store", "simulate"]
+__all__ = [
+    "InputError",
+    "OpenStore",
+    "Reidentifier",
+    "open_store",
+    "score_identities",
+    "score_retrieval",
+    "score_tracks",
+    "simulate",
+]
 
 _MODULES = {
     "OpenStore": "api.open_store",
     "Reidentifier": "api.estimator",
     "open_store": "api.open_store",
+    "score_identities": "api.scores",
+    "score_retrieval": "api.scores",
+    "score_tracks": "api.scores",
     "simulate": "simulation.site",
 }
 
 if TYPE_CHECKING:
     from reid_core.api.estimator import Reidentifier
     from reid_core.api.open_store import OpenStore, open_store
+    from reid_core.api.scores import score_identities, score_retrieval, score_tracks
     from reid_core.simulation.site import simulate
 else:
 

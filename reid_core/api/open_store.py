@@ -66,6 +66,12 @@ class OpenStore:
         period = Period.given(since, until, self._snapshot.settings.timezone)
         self._read(lambda snapshot: write_report(snapshot, output, period))
 
+    def evaluate(self, *, rerank: bool = False, truth: str | Path | None = None) -> dict[str, Any]:
+        """The scores of ``reidnet evaluate --json``; ``truth`` names MOTChallenge files."""
+        from reid_core.results.evaluation import evaluate_store
+
+        return self._read(lambda snapshot: evaluate_store(snapshot, rerank=rerank, truth=truth))
+
     def search(
         self,
         tracklet: ArrayLike | None = None,

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +22,8 @@ from reid_core.algorithms.retrieval.scoring import (
 )
 from reid_core.methods.base import Scorer
 from reid_core.results.exports.writing import atomic_file, write_npy_header
+from reid_core.results.snapshot import Snapshot
+from reid_core.results.tracking import score_against_files
 from reid_core.settings import Settings
 from reid_core.tracklets.observations import Observations
 
@@ -75,7 +78,7 @@ def evaluate(
     ``rows`` has the columns of `Tracklets.rows` and ``identity``, -1 where not fitted.
     ``distances`` names an ``.npy`` file for the model's queries x gallery, in input order.
     """
-    truth = truth_of(seen, rows)
+    truth = with_pairs_to_count(truth_of(seen, rows))
     query, gallery = _roles(rows, truth)
     if distances and not (len(query) and len(gallery)):
         raise InputError(
@@ -93,13 +96,50 @@ def evaluate(
             ranking = rank(measure, truth[query], truth[gallery], trapezoid=trapezoid)
         return ranking.summary()
 
-    identity = rows["identity"].to_numpy()
     retrieval = score(scorer, distances)
     return {
         "baseline": score(Euclidean(settings), None),
         "retrieval": retrieval,
-        "identities": score_identities(identity[identity >= 0], truth[identity >= 0]),
+        "identities": identity_scores(rows, settings),
     }
+
+
+def evaluate_store(
+    snapshot: Snapshot,
+    *,
+    rerank: bool = False,
+    distances: Path | None = None,
+    truth: str | Path | None = None,
+) -> dict[str, Any]:
+    """What `evaluate` gives for a store, and with ``truth`` the scores of its boxes too."""
+    scores: dict[str, Any] = dict.fromkeys(("baseline", "retrieval", "identities"))
+    tracking = {} if truth is None else {"tracking": score_against_files(snapshot, truth)}
+    rows = snapshot.rows
+    if distances or (rows["label"] != "").any():
+        seen, scorer = snapshot.observations(rows), snapshot.scorer
+        scores = evaluate(seen, rows, scorer, snapshot.settings, rerank=rerank, distances=distances)
+    return scores | tracking
+
+
+def identity_scores(rows: pd.DataFrame, settings: Settings) -> dict[str, float] | None:
+    """Score the fitted rows' identities. None where the labels cannot, or are the identities."""
+    if labels_are_identities(settings):
+        return None
+    fitted = rows[rows["identity"] >= 0]
+    truth = Truth(_people(fitted), pd.factorize(fitted["camera"])[0])
+    return score_identities(fitted["identity"].to_numpy(), with_pairs_to_count(truth))
+
+
+def labels_are_identities(settings: Settings) -> bool:
+    """Whether the method gives each labelled row its label, so that it cannot be wrong."""
+    return settings.method == "joint-bayesian"
+
+
+def with_pairs_to_count(truth: Truth) -> Truth:
+    """Scores count pairs across cameras. Where only one camera has labels, they count all pairs."""
+    if len(np.unique(truth.camera[truth.person != UNKNOWN])) > 1:
+        return truth
+    return Truth(truth.person, np.arange(len(truth)))
 
 
 def curves(
@@ -135,9 +175,15 @@ def curves(
 
 
 def truth_of(seen: Observations, rows: pd.DataFrame) -> Truth:
+    """Each row's labelled person and its camera."""
+    return Truth(_people(rows), seen.camera)
+
+
+def _people(rows: pd.DataFrame) -> Array:
+    """The labels as numbers from 0, or `UNKNOWN`. Each distractor has a number of its own."""
     person = pd.factorize(rows["label"].where(rows["label"] != ""))[0]
     alone = len(rows) + np.arange(len(rows))
-    return Truth(np.where(rows["distractor"], alone, person), seen.camera)
+    return np.where(rows["distractor"], alone, person)
 
 
 def _roles(rows: pd.DataFrame, truth: Truth) -> tuple[Array, Array]:

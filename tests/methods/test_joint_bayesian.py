@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import multivariate_normal
 from sklearn.decomposition import PCA
 
+from reid_core import score_identities
 from reid_core._support.errors import InputError
 from reid_core.algorithms.similarity.joint_bayesian import (
     Covariances,
@@ -117,8 +118,7 @@ def test_unlabelled_rows_get_identities_from_the_scores(fit, crowd, hidden):
     label = columns["label"]
     unknown = {"people": label % 2, "rows": np.arange(720) % 3, "camera": columns["camera"] == 1}
     fitted = fit(columns | {"label": np.where(unknown[hidden], -1, label)}, METHOD)
-    fitted.rows = fitted.rows.assign(label=label.astype(str))
-    assert fitted.scores()["identities"]["f1"] > 97
+    assert score_identities(fitted.identity, label, columns["camera"])["f1"] > 97
     assert (fitted.confidence[unknown[hidden] == 0] == 1).all()
     assert 0.7 < fitted.confidence[unknown[hidden] != 0].mean() < 1
 

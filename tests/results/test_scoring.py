@@ -95,7 +95,7 @@ def test_distractors_are_misses_and_people_of_their_own():
     )
 
 
-@pytest.mark.parametrize("change", [{"label": None}, {"camera": np.zeros(240)}])
+@pytest.mark.parametrize("change", [{"label": None}, {"camera": np.arange(240) // 120}])
 def test_what_the_labels_cannot_support_is_none(crowd, change):
     nothing = {"baseline": None, "retrieval": None, "identities": None}
     assert scored(crowd() | change, identity=0) == nothing

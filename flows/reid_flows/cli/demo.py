@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from reid_core._support.errors import InputError
-from reid_flows.cli import inspecting, running
+from reid_flows.cli import evaluating, running
 from reid_flows.cli import options as o
 
 _FOLDER = Path("reidnet-demo")
@@ -43,6 +43,6 @@ def demo(
     print(f"{table} simulates one day of a site. Its labels serve only for the scores.")
     running.carry_out(Request(str(store), [str(table)]), None, in_process)
     print()
-    inspecting.evaluate(str(store))
+    evaluating.evaluate(str(store))
     reading(store, lambda snapshot: write_report(snapshot, page, title="A simulated site"))
     print(f"\nWrote {page}. Open it in a browser.")

@@ -1,6 +1,7 @@
 """The command that scores a store against ground truth."""
 
 import json
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,6 +17,15 @@ _RANKING = {
     "map": "mAP",
     "minp": "mINP",
 }
+_LISTED = 8  # file names in a line
+_TRAINED_ON_LABELS = (
+    "Identities are not scored, as this method was given the labels. "
+    "Its ranking is a fair test only on rows with a 'split' of query and gallery."
+)
+_NOTHING = (
+    "Nothing to score: no label appears in two cameras. Add labels with "
+    "`reidnet run --store STORE --labels FILE`, or score the boxes with --truth DIR."
+)
 
 
 def evaluate(
@@ -25,50 +35,67 @@ def evaluate(
     distances: Annotated[
         Path | None, Option(metavar="FILE.npy", help="Save the queries x gallery distances.")
     ] = None,
+    truth: Annotated[
+        str | None,
+        Option(metavar="DIR", help="MOTChallenge files with site-wide ids, named as the videos."),
+    ] = None,
     assignments: o.Set = None,
 ) -> None:
-    """Score a store against its labels, beside Euclidean distance.
+    """Score a store against its labels, or its boxes against ground truth.
 
     \b
     Examples:
       reidnet evaluate site.zarr --rerank
+      reidnet evaluate site.zarr --truth gt/
       reidnet evaluate site.zarr --json --set scoring.average_precision=trapezoid
     """
-    from reid_core.results import evaluation
+    from reid_core.results.evaluation import evaluate_store, labels_are_identities
     from reid_core.results.snapshot import Snapshot, reading
 
-    def score(snapshot: Snapshot) -> dict[str, Any]:
-        if snapshot.rows.empty and not distances:
-            return dict.fromkeys(("baseline", "retrieval", "identities"))
-        seen = snapshot.observations(snapshot.rows)
-        return evaluation.evaluate(
-            seen,
-            snapshot.rows,
-            snapshot.scorer,
-            snapshot.settings,
-            rerank=rerank,
-            distances=distances,
-        )
+    def describe(snapshot: Snapshot) -> str:
+        scores = evaluate_store(snapshot, rerank=rerank, distances=distances, truth=truth)
+        if as_json:
+            return json.dumps(scores, indent=2)
+        lines = [*_retrieval(scores), *_identities(scores), *_tracking(scores)]
+        if scores["retrieval"] and labels_are_identities(snapshot.settings):
+            lines.append(_TRAINED_ON_LABELS)
+        return "\n".join(lines) or _NOTHING
 
     given = o.settings_given(None, assignments)
     given.pop("method", None)  # The stored model is one method's.
-    scores = reading(store, score, given)
-    print(json.dumps(scores, indent=2) if as_json else "\n".join(_table(scores)))
+    print(reading(store, describe, given))
 
 
-def _table(scores: dict[str, Any]) -> list[str]:
-    lines = []
+def _retrieval(scores: dict[str, Any]) -> Iterator[str]:
     if ranked := scores["retrieval"]:
-        lines.append(" " * 10 + "".join(f"{title:>9}" for title in _RANKING.values()))
+        yield " " * 10 + "".join(f"{title:>9}" for title in _RANKING.values())
         for name, part in (("Euclidean", scores["baseline"]), ("reidnet", ranked)):
-            lines.append(f"{name:<10}" + "".join(f"{part[key]:9.2f}" for key in _RANKING))
-        lines.append(f"{ranked['queries']:,} queries; {ranked['skipped']:,} had nobody to find.")
+            yield f"{name:<10}" + "".join(f"{part[key]:9.2f}" for key in _RANKING)
+        yield f"{ranked['queries']:,} queries; {ranked['skipped']:,} had nobody to find."
+
+
+def _identities(scores: dict[str, Any]) -> Iterator[str]:
     if pairs := scores["identities"]:
-        lines.append(
+        yield (
             "Identities: precision {precision:.2f}, recall {recall:.2f}, F1 {f1:.2f}; "
             "{found:,} found, {true:,} true.".format(**pairs)
         )
-    return lines or [
-        "Nothing to score: no label appears in two cameras. "
-        "Add labels with `reidnet run --store STORE --labels FILE`."
-    ]
+
+
+def _tracking(scores: dict[str, Any]) -> Iterator[str]:
+    if boxes := scores.get("tracking"):
+        yield "Tracking: IDF1 {idf1:.2f}, HOTA {hota:.2f}, MOTA {mota:.2f}.".format(**boxes)
+        yield (
+            "Boxes: {boxes_found:.2f}% of the {true_boxes:,} true ones were found; "
+            "{boxes_right:.2f}% of the {boxes:,} exported are right.".format(**boxes)
+        )
+        yield f"Scored against {_some(boxes['files'])}."
+        if boxes["without_truth"]:
+            yield f"Not scored, as they have no file: {_some(boxes['without_truth'])}."
+        if boxes["unused_files"]:
+            yield f"Not used, as they name no recording: {_some(boxes['unused_files'])}."
+
+
+def _some(names: list[str]) -> str:
+    more = len(names) - _LISTED
+    return ", ".join(names[:_LISTED]) + (f" and {more:,} more" if more > 0 else "")

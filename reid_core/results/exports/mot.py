@@ -1,6 +1,8 @@
 """MOTChallenge files whose ids hold across the site."""
 
+from collections.abc import Iterator
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,25 +14,38 @@ from reid_core.results.snapshot import Snapshot
 _LINE = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,-1,-1,-1"
 
 
-def write_mot(snapshot: Snapshot, rows: pd.DataFrame, folder: str) -> int:
-    """Write a file per recording, as frames count within one. Returns the number of boxes."""
-    recordings = snapshot.rows.drop_duplicates(["camera", "origin"]).set_index(["camera", "origin"])
-    several = recordings.index.get_level_values("camera").duplicated(keep=False)
-    recordings["file"] = file_names(
+class Recording(NamedTuple):
+    """One recording's boxes, as `_lines` gives them, and the name of its file less the suffix."""
+
+    name: str
+    camera: str
+    source: str
+    lines: pd.DataFrame
+
+
+def recordings(snapshot: Snapshot, rows: pd.DataFrame) -> Iterator[Recording]:
+    """The exported boxes of some tracklets, by recording, as frames count within one."""
+    files = snapshot.rows.drop_duplicates(["camera", "origin"]).set_index(["camera", "origin"])
+    several = files.index.get_level_values("camera").duplicated(keep=False)
+    files["file"] = file_names(
         [
             f"{camera}-{PurePosixPath(source).stem}" if shared else camera
-            for ((camera, _), source), shared in zip(
-                recordings["source"].items(), several, strict=True
-            )
+            for ((camera, _), source), shared in zip(files["source"].items(), several, strict=True)
         ]
     )
-    listed = []
     for recording, tracklets in rows.groupby(["camera", "origin"]):
         if len(lines := _lines(snapshot, tracklets)):
-            source, name = recordings.loc[recording, ["source", "file"]]
-            with atomic_file(f"{folder}/{name}.txt") as file:
-                np.savetxt(file, lines, _LINE)
-            listed.append((f"{name}.txt", recording[0], source, len(lines)))
+            source, name = files.loc[recording, ["source", "file"]]
+            yield Recording(name, recording[0], source, lines)
+
+
+def write_mot(snapshot: Snapshot, rows: pd.DataFrame, folder: str) -> int:
+    """Write a file per recording. Returns the number of boxes."""
+    listed = []
+    for name, camera, source, lines in recordings(snapshot, rows):
+        with atomic_file(f"{folder}/{name}.txt") as file:
+            np.savetxt(file, lines, _LINE)
+        listed.append((f"{name}.txt", camera, source, len(lines)))
     if len(rows) and not listed:
         raise InputError(
             "These tracklets have no boxes, which only videos give. Use --what identities."

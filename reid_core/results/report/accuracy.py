@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reid_core.algorithms.retrieval.scoring import score_identities
-from reid_core.methods.window import observe
 from reid_core.results import evaluation
 from reid_core.results.report.charts import Axis, axis
 from reid_core.results.snapshot import Snapshot
@@ -20,9 +18,7 @@ def accuracy(snapshot: Snapshot, rows: pd.DataFrame) -> dict[str, Any] | None:
     rows = rows[(rows["label"] != "") | rows["distractor"]]
     if rows.empty or not snapshot.model:
         return None
-    fitted = rows[rows["identity"] >= 0]
-    truth = evaluation.truth_of(observe(np.empty((len(fitted), 0)), fitted), fitted)
-    pairs = score_identities(fitted["identity"].to_numpy(), truth)
+    pairs = evaluation.identity_scores(rows, snapshot.settings)
     if (rows["split"] == "query").any():
         rows = rows[rows["split"] != "train"]
     sample = _whole_people(rows)
