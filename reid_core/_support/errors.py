@@ -40,7 +40,7 @@ def parsing(kind: str, *damage: type[Exception]) -> Iterator[None]:
     of the disk or the network, and must not get a good file set aside. So wrap the parser's calls
     alone, and not the code that interprets what they return.
     """
-    rejections = (*_DAMAGE, *damage)
+    rejections: tuple[type[Exception], ...] = (*_DAMAGE, *damage)
     try:
         yield
     except InputError:

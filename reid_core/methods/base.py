@@ -10,6 +10,7 @@ from reid_core.algorithms.blocks import Distances
 from reid_core.methods.runner import Runner
 from reid_core.settings import Settings
 from reid_core.store.arrays import Ref
+from reid_core.store.parts import BoxView
 from reid_core.tracklets.observations import Observations
 
 Model: TypeAlias = Mapping[str, Ref]
@@ -29,6 +30,7 @@ class Window:
     known : each row's identity before this fit, numbered from 0, or -1 for a new row.
     labels : true identities from 0, or -1. None unless the method `reads_labels`.
     model : what the fit before this one learned, perhaps of other cameras; empty at first.
+    boxes : per camera, its rows' boxes, read from the store when asked for.
     """
 
     cameras: tuple[str, ...]
@@ -43,6 +45,7 @@ class Window:
     known: Array
     labels: Array | None
     model: Model
+    boxes: Sequence[BoxView] = ()
 
 
 @dataclass(frozen=True)

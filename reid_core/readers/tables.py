@@ -21,10 +21,10 @@ from reid_core.readers import sheets
 from reid_core.readers.packed import Allowance, load_mat, open_member
 from reid_core.readers.source import Source
 from reid_core.settings import Settings
-from reid_core.tracklets.table import COLUMNS, UNEVEN, Tracklets, check_column
+from reid_core.tracklets.table import BOX_COLUMNS, INPUT_COLUMNS, UNEVEN, Tracklets, check_column
 
 Columns = dict[str, Any]
-_READ = ("features", "thumbnail", *COLUMNS)
+_READ = ("features", "thumbnail", "box", *INPUT_COLUMNS)
 
 
 def read(source: Source, settings: Settings) -> Tracklets:
@@ -84,7 +84,7 @@ def _npz(stream: IO[bytes]) -> Columns:
         if "features" in headers:
             count, *rest = headers["features"][0] or (0,)
             allowance.admit(count, math.prod(rest))
-            for name in sorted(headers.keys() - {"features"}):
+            for name in sorted(headers.keys() - {"features", "box"}):
                 check_column(name, headers[name][0], count)
         allowance.spend(sum(abs(math.prod(shape)) * size for shape, size in headers.values()))
         columns: Columns = dict.fromkeys(names)
@@ -138,7 +138,7 @@ def _parquet(stream: IO[bytes]) -> Columns:
         return np.asarray(batch[0].flatten().to_numpy(False).reshape(len(batch), lengths[0]))
 
     columns: Columns = {"features": _stack(map(block, file.iter_batches(4096, columns=wanted)))}
-    for name in sorted(headings.keys() & {"thumbnail", *COLUMNS}):
+    for name in sorted(headings.keys() & {"thumbnail", *INPUT_COLUMNS}):
         largest = max([1, *(chunk.total_uncompressed_size for chunk in chunks[headings[name]])])
         columns[name] = _parquet_column(file, name, headings[name], largest, allowance)
     return columns
@@ -168,7 +168,7 @@ def _csv(stream: IO[bytes]) -> Columns:
     _, names = next(rows)
     position = {name: index for index, name in enumerate(names)}
     numbers = [position[name] for name in _required_feature_names(names)]
-    others = [name for name in COLUMNS if name in position]
+    others = [name for name in INPUT_COLUMNS if name in position]
     described, comma = [], False
 
     def vectors() -> Iterator[NDArray[Any]]:
@@ -196,7 +196,7 @@ def _csv(stream: IO[bytes]) -> Columns:
     sheet = sheets.to_frame(described, others)
     sheets.require_values(sheet, "camera")
     for name, column in sheet.items():
-        if name in ("start", "end"):
+        if name in ("start", "end", *BOX_COLUMNS):
             columns[name] = sheets.times(column, decimal_comma=comma)
         else:
             columns[name] = sheets.ids(column)

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -127,6 +128,9 @@ class Matcher:
             views = self.runner.map("reduce", reduced, jobs)
         dimensions = width if projection is None else pca.REDUCED
         site = lay_out(rows, views, dimensions=dimensions, labelled=labelled, model=model)
+        seconds = (rows["end"] - rows["start"]).groupby(rows["camera"])
+        boxes = [parts.BoxView(located[str(camera)], own.to_numpy()) for camera, own in seconds]
+        site = replace(site, boxes=boxes)
         fit, rounds = loop.fit(self.method(site, self.settings, self.runner))
         learned = {**fit.model, **({} if projection is None else {"projection": projection})}
         keys = {name: ref.key for name, ref in learned.items()}

@@ -73,6 +73,30 @@ def gather_ragged(pieces: Pieces, name: str) -> list[Array]:
     return items
 
 
+@dataclass(frozen=True, eq=False)
+class BoxView:
+    """Some rows' boxes, gathered when a step asks. ``seconds`` is (rows,) how long each lasts."""
+
+    pieces: Pieces
+    seconds: Array
+
+    def read(self) -> list[Array]:
+        """Per row, (boxes, 5): seconds after its start, and left, top, width and height in pixels.
+
+        A row without boxes has an empty array.
+        """
+        return list(map(timed_boxes, gather_ragged(self.pieces, "boxes"), self.seconds))
+
+
+def timed_boxes(boxes: Array, seconds: float) -> Array:
+    """A copy of a tracklet's stored boxes, with seconds after its start in place of frames."""
+    timed = boxes.copy()
+    if len(boxes):
+        frames = boxes[:, 0] - boxes[0, 0]
+        timed[:, 0] = frames * (seconds / max(frames[-1], 1))
+    return timed
+
+
 def part(pieces: Pieces, dimensions: int) -> Arrays:
     """The step that writes some rows as a part of their own."""
     ragged = {name: gather_ragged(pieces, name) for name in RAGGED}

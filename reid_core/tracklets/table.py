@@ -9,14 +9,18 @@ import pandas as pd
 import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
-from scipy import sparse
 
 from reid_core._support import limits
 from reid_core._support.errors import InputError
+from reid_core.tracklets import pooling
 from reid_core.tracklets.spelling import known, without_point
 from reid_core.tracklets.times import FURTHEST, to_seconds
 
 COLUMNS = ("camera", "tracklet", "start", "end", "clock", "label", "distractor", "split")
+BOX_COLUMNS = ("left", "top", "width", "height")
+"""A ``box`` as four columns, in pixels."""
+INPUT_COLUMNS = (*COLUMNS, *BOX_COLUMNS, "key")
+"""The columns of one value a row that `Tracklets.from_columns` reads."""
 SPLITS = ("train", "query", "gallery")
 UNEVEN = "The rows of 'features' differ in length; they must all agree."
 _BLOCK = 4096
@@ -35,6 +39,7 @@ class Tracklets:
         where not given; ``dated``, true where those count from 1970; and ``distractor``.
     thumbnails : one JPEG a row, empty for a row without.
     boxes : per row, (frames, 5) float32 of frame number from 1, left, top, width and height.
+        The frames are evenly spaced in time, from the row's start to its end.
     """
 
     features: NDArray[np.float32]
@@ -47,7 +52,7 @@ class Tracklets:
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Any], *, timezone: str = "UTC") -> Self:
-        """Validate ``features``, `COLUMNS` and any ``thumbnail``; pool each tracklet's frames.
+        """Validate the columns that ``docs/inputs.md`` lists, and pool each tracklet's frames.
 
         >>> table = Tracklets.from_columns(
         ...     {"features": [[3.0, 0], [3, 8]], "camera": [1, 1], "tracklet": [7, 7]}
@@ -62,9 +67,15 @@ class Tracklets:
         rows = _checked_rows(columns, len(features), timezone)
         if columns.get("thumbnail") is not None:
             rows["thumbnail"] = _checked_thumbnails(columns["thumbnail"], len(rows))
-        features, rows = _pool_frames(features, rows)
+        tracklet = pooling.tracklet_numbers(rows.assign(key=_export_keys(columns, len(rows))))
+        boxes = None
+        if (frame_boxes := _checked_boxes(columns, len(rows))) is not None:
+            boxes = pooling.pool_boxes(frame_boxes, rows["start"].to_numpy(), tracklet)
+        if tracklet.max(initial=-1) + 1 < len(rows):
+            features = pooling.pool_features(features, tracklet)
+            rows = pooling.pool_rows(rows, tracklet)
         thumbnails = rows.pop("thumbnail").fillna(b"").tolist() if "thumbnail" in rows else None
-        return cls(unit_length(features), rows, thumbnails)
+        return cls(unit_length(features), rows, thumbnails, boxes)
 
 
 def tracklet_text(rows: pd.DataFrame) -> pd.Series:
@@ -155,6 +166,30 @@ def _checked_rows(columns: Mapping[str, Any], count: int, timezone: str) -> pd.D
     return rows
 
 
+def _export_keys(columns: Mapping[str, Any], count: int) -> pd.Series | str:
+    """The ``key`` column of reidnet's own export, whose rows are whole tracklets; else nothing."""
+    if columns.get("key") is None:
+        return ""
+    keys = _text(_column(columns, "key", count), "key")
+    return keys if keys.str.fullmatch(r"t\d+").all() else ""
+
+
+def _checked_boxes(columns: Mapping[str, Any], count: int) -> NDArray[np.float64] | None:
+    """(rows, 4) left, top, width and height, with NaN where a row has none."""
+    if columns.get("box") is not None:
+        boxes = np.asarray(columns["box"])
+        if boxes.shape != (count, 4) or boxes.dtype.kind not in "fiu":
+            raise InputError(
+                f"'box' is {boxes.dtype} of shape {boxes.shape}. Give each of the {count} rows "
+                "four numbers: left, top, width and height."
+            )
+        return boxes.astype(np.float64)
+    if any(columns.get(name) is None for name in BOX_COLUMNS):
+        return None
+    sides = (pd.to_numeric(_column(columns, name, count), "coerce") for name in BOX_COLUMNS)
+    return np.column_stack([side.to_numpy(np.float64, na_value=np.nan) for side in sides])
+
+
 def _checked_thumbnails(values: Any, count: int) -> pd.Series:
     # As objects, so that a list's bytes keep any zeros that they end in.
     values = values if isinstance(values, np.ndarray) else np.asarray(values, object)
@@ -200,29 +235,3 @@ def _name(value: object) -> str:
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
     return (value.decode() if isinstance(value, bytes) else str(value)).strip()
-
-
-def _pool_frames(features: NDArray[Any], rows: pd.DataFrame) -> tuple[NDArray[Any], pd.DataFrame]:
-    """Replace the rows that share a tracklet id by their mean."""
-    alone = pd.Series(np.where(rows["tracklet"] == "", rows.index, -1))
-    groups = rows.groupby(["camera", "tracklet", "clock", "split", alone], sort=False)
-    if groups.ngroups == len(rows):
-        return features, rows
-    member = groups.ngroup().to_numpy()
-    labels = rows["label"].replace("", None).groupby(member)
-    if (mixed := labels.nunique() > 1).any():
-        row = rows[member == mixed.argmax()].iloc[0]
-        raise InputError(
-            f"The rows of tracklet {row['tracklet']} in camera {row['camera']} have different "
-            "labels. Rows that share an id are frames of one person: give each tracklet its own."
-        )
-    pooled = rows.groupby(member).agg(
-        dict.fromkeys(rows, "first") | {"start": "min", "end": "max", "distractor": "any"}
-    )
-    pooled["label"] = labels.first().fillna("").astype("str")
-    sums = np.zeros((groups.ngroups, features.shape[1]))
-    for first in range(0, len(rows), _BLOCK):
-        owners, local = np.unique(member[first : first + _BLOCK], return_inverse=True)
-        gather = sparse.csr_array((np.ones(len(local)), (local, np.arange(len(local)))))
-        sums[owners] += gather @ features[first : first + _BLOCK].astype(np.float64)
-    return sums, pooled.reset_index(drop=True)

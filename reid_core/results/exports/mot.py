@@ -25,6 +25,8 @@ class Recording(NamedTuple):
 
 def recordings(snapshot: Snapshot, rows: pd.DataFrame) -> Iterator[Recording]:
     """The exported boxes of some tracklets, by recording, as frames count within one."""
+    if not snapshot.manifest.embedder:  # A table's boxes have no frame numbers.
+        return
     files = snapshot.rows.drop_duplicates(["camera", "origin"]).set_index(["camera", "origin"])
     several = files.index.get_level_values("camera").duplicated(keep=False)
     files["file"] = file_names(
