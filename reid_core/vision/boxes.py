@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Boxes: TypeAlias = NDArray[np.floating[Any]]
+Rectangle: TypeAlias = tuple[float, float, float, float]
 
 
 def areas(boxes: Boxes) -> NDArray[Any]:

@@ -21,13 +21,13 @@ class Embedder:
     def __init__(self, settings: EmbedderSettings) -> None:
         self._settings = settings
         self._model = None if settings.model == "lomo" else models.load(settings.model, "embedder")
-        self._size, self._batch = lomo.SIZE, _BATCH
+        self.size, self._batch = lomo.SIZE, _BATCH
         if self._model:
-            self._size, self._batch = self._model.size(settings.size), self._model.batch or _BATCH
+            self.size, self._batch = self._model.size(settings.size), self._model.batch or _BATCH
 
     def resize(self, crop: Image.Image) -> NDArray[np.uint8]:
         """An RGB crop at the size that the embedder takes."""
-        return np.asarray(crop.resize(self._size[::-1], Image.Resampling.BILINEAR))
+        return np.asarray(crop.resize(self.size[::-1], Image.Resampling.BILINEAR))
 
     def __call__(
         self, crops: Sequence[NDArray[np.uint8]], mapper: Callable[..., Iterable[Any]] = map
@@ -43,7 +43,7 @@ class Embedder:
         record: dict[str, Any] = {"model": "lomo"}
         if self._model:
             record = self._settings.model_dump(mode="json")
-            record |= {"model": self._model.digest, "size": list(self._size)}
+            record |= {"model": self._model.digest, "size": list(self.size)}
         grey = self.resize(Image.new("RGB", (1, 1), (90, 120, 150)))
         return record | {"dimensions": int(self([grey]).shape[1])}
 

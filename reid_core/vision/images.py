@@ -29,14 +29,15 @@ def open_image(data: bytes) -> Image.Image:
     """An upright RGB image, from any common type and colour mode."""
     with parsing("an image", SyntaxError, Image.DecompressionBombError):
         image: Image.Image = Image.open(io.BytesIO(data), formats=_FORMATS)
-        limits.check(image.width * image.height, limits.PIXELS, "pixels", "Crop it to one person.")
-        image = ImageOps.exif_transpose(image)
-        if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255
-            values = np.asarray(image, np.float32)
-            peak = values.max()
-            white = 1 if peak <= 1 else 255 if peak <= 255 else max(peak, 65535)
-            image = Image.fromarray((values * (255 / white)).round().clip(0).astype(np.uint8))
-        return (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
+    limits.check(image.width * image.height, limits.PIXELS, "pixels", "Crop it to one person.")
+    with parsing("an image", SyntaxError):
+        image = ImageOps.exif_transpose(image)  # This reads the pixels, too.
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these at 255.
+        values = np.asarray(image, np.float32)
+        peak = values.max()
+        white = 1 if peak <= 1 else 255 if peak <= 255 else max(peak, 65535)
+        image = Image.fromarray((values * (255 / white)).round().clip(0).astype(np.uint8))
+    return (image.convert("RGBA") if image.mode == "P" else image).convert("RGB")
 
 
 def thumbnail(crop: NDArray[np.uint8]) -> bytes:

@@ -15,8 +15,8 @@ from reid_core._support.errors import InputError
 from reid_core.settings.footage import DetectorSettings
 from reid_core.vision import models
 from reid_core.vision.boxes import Boxes, areas, clipped
-from reid_core.vision.decoding import Frame
 from reid_core.vision.detection import Detector
+from reid_core.vision.frames import Frame
 
 Region = Sequence[float]
 
@@ -115,9 +115,10 @@ def _detect(
     """Detections at the set rate. A frame that looks like the last one examined repeats its."""
     detector = Detector(settings)
 
-    def examine(picture: NDArray[np.uint8], zoom: float, size: tuple[int, int]) -> Any:
+    def examine(picture: NDArray[np.uint8], size: tuple[int, int]) -> Any:
         boxes, scores = detector(picture)
-        return clipped(boxes / np.float32(zoom), *size), scores
+        zoom = np.tile(np.divide(picture.shape[1::-1], size, dtype=np.float32), 2)
+        return clipped(boxes / zoom, *size), scores
 
     queue: deque[tuple[Frame, Future[Any]]] = deque()
     taken = examined = -math.inf
@@ -127,13 +128,13 @@ def _detect(
         if frame.time - taken < 0.83 / settings.rate:
             continue
         taken = frame.time
-        width, height = frame.size
+        width, height = frame.size[0] * frame.geometry.pixel_aspect, frame.size[1]
         zoom = min(detector.size[0] / height, detector.size[1] / width)
-        picture = frame.scaled(max(round(width * zoom), 1), max(round(height * zoom), 1))
+        picture = frame.picture((max(round(width * zoom), 1), max(round(height * zoom), 1)))
         coarse = np.asarray(Image.fromarray(picture).reduce(4), np.int16)
         if taken - examined > _LOOK_AGAIN_SECONDS or np.abs(coarse - reference).max() > _CHANGE:
             examined, reference = taken, coarse
-            future = pool.submit(examine, picture, zoom, frame.size)
+            future = pool.submit(examine, picture, frame.size)
         queue.append((frame, future))
         if len(queue) >= ahead:
             oldest, result = queue.popleft()

@@ -9,13 +9,13 @@ from typing import IO, Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from reid_core.settings import Settings
 from reid_core.vision import joining, splitting, tracking
 from reid_core.vision.boxes import Boxes, areas, clipped, intersections
-from reid_core.vision.decoding import Frame, decode
+from reid_core.vision.decoding import decode
 from reid_core.vision.embedding import Embedder
+from reid_core.vision.frames import Frame
 from reid_core.vision.images import thumbnail
 from reid_core.vision.joining import Piece
 from reid_core.vision.tracking import Region, Step
@@ -123,8 +123,7 @@ class _Sampler:
     def _take(self, track: _Track) -> None:
         if track.best:
             quality, sighting, frame, box = track.best
-            left, top, right, bottom = np.floor(box + 0.5).astype(int)
-            crop = self._embedder.resize(Image.fromarray(frame.pixels[top:bottom, left:right]))
+            crop = frame.picture(self._embedder.size[::-1], tuple(box))
             jpeg = thumbnail(crop) if self._thumbnails else b""
             track.samples.append(_Sample(sighting, quality, jpeg))
             self._waiting.append((track.samples[-1], crop))
@@ -146,6 +145,7 @@ def _judge(step: Step, visible: Boxes) -> tuple[NDArray[Any], NDArray[Any]]:
     covered = (shared * (step.ids >= 0)).max(axis=1, initial=0)
     # A whole person is 2.2 to 3.5 times as tall as wide; the frame's edge cuts off the others.
     aspect = np.maximum(sizes[:, 1], 1) / np.maximum(sizes[:, 0], 1)
+    aspect /= step.frame.geometry.pixel_aspect
     whole = np.minimum(np.minimum(aspect / 2.2, 3.5 / aspect), 1)
     detail = np.sqrt(np.clip(sizes[:, 1] / 256, 0, 1))
     return covered, step.scores * (1.05 - covered) * whole**2 * detail * (sizes >= 1).all(axis=1)

@@ -1,14 +1,13 @@
-import io
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 
-import av
 import numpy as np
 import pytest
 from onnx.helper import make_node
 
-from reid_core._support.errors import FetchError, InputError
+from fixtures.footage import walker
+from reid_core._support.errors import InputError
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.mot import read_tracks
 from reid_core.readers.reading import read
@@ -16,10 +15,6 @@ from reid_core.settings import Settings
 from reid_core.vision.boxes import areas, intersections
 from reid_core.vision.decoding import decode
 from reid_core.vision.tracking import follow
-
-
-def walker(n):
-    return [("red", 10 + 3 * n, 40)]
 
 
 def swap(n):
@@ -59,6 +54,12 @@ def test_other_containers_and_turned_cameras(tmp_path, kit, blobs, name, rotatio
     [table] = kit.read(kit.film(tmp_path / name, walker, frames=25, rotation=rotation))
     assert table.rows["end"].tolist() == pytest.approx([0.96])
     np.testing.assert_allclose(table.boxes[0][0], [1, 10, 40, 24, 64], atol=1.5)
+
+
+def test_the_detector_sees_true_shapes_and_boxes_stay_in_stored_pixels(tmp_path, kit, blobs):
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", walker, frames=25, pixel_aspect=2))
+    np.testing.assert_allclose(table.boxes[0][0], [1, 5, 40, 12, 64], atol=1.5)
+    assert blobs.widths == pytest.approx([24] * len(blobs.widths), abs=3)
 
 
 def test_recordings_without_a_start_have_clocks_of_their_own(tmp_path, kit, blobs):
@@ -102,16 +103,6 @@ def test_posters_and_ignored_regions_are_left_out(tmp_path, kit, blobs):
 def test_an_empty_scene_is_no_error_and_costs_little(tmp_path, kit, blobs):
     [table] = kit.read(kit.film(tmp_path / "a.mp4", lambda n: [], frames=100))
     assert (len(table), table.boxes, blobs.calls) == (0, [], 2)
-
-
-@pytest.mark.parametrize("name", ["a.mp4", "fast.mp4", "a.mkv"])
-@pytest.mark.parametrize("share", [0, 0.4])
-def test_a_cut_video_is_named(tmp_path, kit, blobs, name, share):
-    options = {"movflags": "faststart"} if name == "fast.mp4" else None
-    path = kit.film(tmp_path / name, walker, frames=90, rate=10, options=options)
-    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
-    with pytest.raises(InputError, match=f"{name}: .* cut short"):
-        kit.read(path)
 
 
 def test_track_files_are_matched_by_name_and_decide_the_context(tmp_path, kit):
@@ -189,39 +180,6 @@ def test_memory_does_not_grow_with_the_video(tmp_path, kit, blobs, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 1.25 * peaks[1]
-
-
-@pytest.mark.parametrize("name", ["a.mp4", "a.ts", "a.mkv"])
-@pytest.mark.parametrize("good_reads", [1, 4, 12])
-def test_an_outage_is_no_fault_of_the_video(tmp_path, kit, name, good_reads):
-    class Failing(io.BytesIO):
-        reads = 0
-
-        def read(self, size):
-            self.reads += 1
-            if self.reads > good_reads:
-                raise FetchError("outage")
-            return super().read(min(size, 512))
-
-    with pytest.raises(FetchError):
-        list(decode(Failing(kit.film(tmp_path / name, walker).read_bytes())))
-
-
-def test_frames_that_grow_past_the_limit_are_refused(tmp_path, kit, monkeypatch):
-    small = kit.film(tmp_path / "small.h264", walker, frames=200).read_bytes()
-    with av.open(large := io.BytesIO(), "w", format="h264") as file:
-        stream = file.add_stream("libx264", 25, width=640, height=480)
-        file.mux([*stream.encode(av.VideoFrame(640, 480, "yuv420p")), *stream.encode()])
-    monkeypatch.setattr("reid_core._support.limits.PIXELS", 100_000)
-    with pytest.raises(InputError, match="307,200 pixels a frame is past the limit"):
-        list(decode(io.BytesIO(small + large.getvalue())))
-
-
-def test_a_playlist_opens_no_other_file(tmp_path, kit, blobs):
-    kit.film(tmp_path / "other.ts", walker)
-    (tmp_path / "a.mp4").write_text("ffconcat version 1.0\nfile other.ts\n")
-    with pytest.raises(InputError, match="cannot be read as a video"):
-        kit.read(tmp_path / "a.mp4")
 
 
 def test_a_passage_is_joined_across_an_occlusion(tmp_path, kit, blobs):
