@@ -90,8 +90,8 @@ class Method(ABC):
     """Whether each fit takes one horizon of new rows and looks back one more, and keeps an
     identity's moments within a horizon. Otherwise each fit takes every row."""
 
-    def __init__(self, site: Window, settings: Settings, runner: Runner) -> None:
-        self.site = site
+    def __init__(self, window: Window, settings: Settings, runner: Runner) -> None:
+        self.window = window
         self.settings = settings
         self.runner = runner
 

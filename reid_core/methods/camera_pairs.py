@@ -18,14 +18,14 @@ _JOBS = 64
 _JOB_BYTES = 2**26
 
 
-def check_size(site: Window, method: str, pair_bytes: int) -> None:
+def check_size(window: Window, method: str, pair_bytes: int) -> None:
     """Refuse a site too large to compare camera by camera, before any work is done."""
-    cameras, remedy = len(site.cameras), "Use --method adaptive."
-    limits.check(site.dimensions, limits.PAPER_DIMENSIONS, f"dimensions for {method}", remedy)
+    cameras, remedy = len(window.cameras), "Use --method adaptive."
+    limits.check(window.dimensions, limits.PAPER_DIMENSIONS, f"dimensions for {method}", remedy)
     limits.check(cameras, limits.PAPER_CAMERAS, f"cameras for {method}", remedy)
-    limits.check(len(site.camera), limits.PAPER_ROWS, f"tracklets for {method}", remedy)
-    busiest = np.diff(site.offsets).argmax()
-    rows, name = int(np.diff(site.offsets)[busiest]), site.cameras[busiest]
+    limits.check(len(window.camera), limits.PAPER_ROWS, f"tracklets for {method}", remedy)
+    busiest = np.diff(window.offsets).argmax()
+    rows, name = int(np.diff(window.offsets)[busiest]), window.cameras[busiest]
     what = f"tracklets in camera {name} for {method}"
     limits.check(rows, limits.PAPER_ROWS_PER_CAMERA, what, remedy)
     limits.check(
@@ -36,13 +36,13 @@ def check_size(site: Window, method: str, pair_bytes: int) -> None:
     )
 
 
-def batches(site: Window, pairs: Sequence[Pair], pair_bytes: int) -> dict[str, list[Pair]]:
+def batches(window: Window, pairs: Sequence[Pair], pair_bytes: int) -> dict[str, list[Pair]]:
     """Named jobs, the same for any number of workers. A job's pairs mostly share a camera."""
     size = max(min(-(-len(pairs) // _JOBS), _JOB_BYTES // pair_bytes), 1)
     jobs: dict[str, list[Pair]] = {}
     for first in range(0, len(pairs), size):
         batch = list(pairs[first : first + size])
-        name = " ~ ".join(site.cameras[camera] for camera in batch[0])
+        name = " ~ ".join(window.cameras[camera] for camera in batch[0])
         name += f" and {len(batch) - 1} more" if len(batch) > 1 else ""
         jobs[f"{name} ({first})" if name in jobs else name] = batch
     return jobs

@@ -37,19 +37,19 @@ class ConsistentMatching(Method):
     learned : for each job of pairs, its stored metrics, if it has any yet.
     """
 
-    def __init__(self, site: Window, settings: Settings, runner: Runner) -> None:
-        super().__init__(site, settings, runner)
+    def __init__(self, window: Window, settings: Settings, runner: Runner) -> None:
+        super().__init__(window, settings, runner)
         self.options = settings.ccm
-        pair_bytes = 4 * site.dimensions**2
-        check_size(site, "ccm", 0 if self.options.global_metric else pair_bytes)
-        if site.labels is not None and (site.labels < 0).all():
+        pair_bytes = 4 * window.dimensions**2
+        check_size(window, "ccm", 0 if self.options.global_metric else pair_bytes)
+        if window.labels is not None and (window.labels < 0).all():
             raise InputError(
                 "ccm.clusters = labels needs labels, and the input has none. Unset it."
             )
-        self.pairs = list(combinations(range(len(site.cameras)), 2))
-        self.jobs = batches(site, self.pairs, pair_bytes)
+        self.pairs = list(combinations(range(len(window.cameras)), 2))
+        self.jobs = batches(window, self.pairs, pair_bytes)
         # Chance closes more triplets the more cameras there are. The paper's six and eight get 1.
-        theta, cameras = self.options.theta, len(site.cameras)
+        theta, cameras = self.options.theta, len(window.cameras)
         self.theta = max(cameras // 5, 1) if theta is None else min(theta, max(cameras - 2, 1))
         self.learned: dict[str, list[Ref]] = {name: [] for name in self.jobs}
         self.matches = Matches(*np.empty((3, 0), np.int64))
@@ -64,18 +64,18 @@ class ConsistentMatching(Method):
         return PairMetrics(model, settings)
 
     def cluster(self) -> None:
-        site = self.site
-        spans, jobs = map(slice, site.offsets, site.offsets[1:]), {}
-        for name, view, rows in zip(site.cameras, site.views, spans, strict=True):
-            times = site.start[rows], site.end[rows], site.clock[rows]
-            labels = None if site.labels is None else site.labels[rows]
+        window = self.window
+        spans, jobs = map(slice, window.offsets, window.offsets[1:]), {}
+        for name, view, rows in zip(window.cameras, window.views, spans, strict=True):
+            times = window.start[rows], window.end[rows], window.clock[rows]
+            labels = None if window.labels is None else window.labels[rows]
             jobs[name] = view, times, labels, self.options
         self.cameras = self.runner.map("cluster", ccm_steps.cluster_camera, jobs)
         sizes = np.array([camera["cluster"][-1] + 1 for camera in self.cameras])
         self._check_clusters(sizes)
         self.first_cluster = sizes.cumsum() - sizes
         self.cluster_camera = np.repeat(np.arange(len(sizes)), sizes)
-        self.row_cluster = self.first_cluster[site.camera] + np.concatenate(
+        self.row_cluster = self.first_cluster[window.camera] + np.concatenate(
             [camera["cluster"][camera["order"].argsort()] for camera in self.cameras]
         )
         self.direct = unconfirmable(sizes, self.theta) | (not self.options.constraints)
@@ -138,17 +138,17 @@ class ConsistentMatching(Method):
         identity = of_cluster[self.row_cluster]
         job = {"all cameras": (self.cameras, metrics)}
         model = {
-            "cameras": self.runner.put("cameras", {"names": np.array(self.site.cameras)}),
+            "cameras": self.runner.put("cameras", {"names": np.array(self.window.cameras)}),
             "average": self.runner.map("average", ccm_steps.average_metrics, job)[0],
             **{f"pairs-{number}": ref for number, ref in enumerate(metrics)},
         }
-        confidence = agreement(identity, self.site.camera, self._nearest(of_cluster))
+        confidence = agreement(identity, self.window.camera, self._nearest(of_cluster))
         return Fit(identity, confidence, model, tuple(self._notes()))
 
     def _nearest(self, of_cluster: Array) -> Array:
         """For each row and each other camera, the identity of the nearest cluster there."""
         table = np.full((len(self.row_cluster), len(self.cameras)), -1, np.int32)
-        rows = [self.site.offsets[c] + camera["order"] for c, camera in enumerate(self.cameras)]
+        rows = [self.window.offsets[c] + camera["order"] for c, camera in enumerate(self.cameras)]
         for pairs, part in zip(self.jobs.values(), self.assignments, strict=True):
             rest = part["nearest"]
             for own, other in (side for pair in pairs for side in (pair, pair[::-1])):
@@ -172,7 +172,7 @@ class ConsistentMatching(Method):
 
     def _check_clusters(self, sizes: Array) -> None:
         remedy = "Use other ccm.clusters, or --method adaptive."
-        what = f"clusters in camera {self.site.cameras[sizes.argmax()]}"
+        what = f"clusters in camera {self.window.cameras[sizes.argmax()]}"
         limits.check(int(sizes.max()), limits.CCM_CLUSTERS_PER_CAMERA, what, remedy)
         if self.options.global_metric:
             what, remedy = "clusters under one metric", "Unset ccm.global_metric."

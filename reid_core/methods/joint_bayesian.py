@@ -24,10 +24,10 @@ _THRESHOLD = 0.15
 class JointBayesian(Method):
     """A global model and one per pair of cameras. A labelled row's identity is its label."""
 
-    def __init__(self, site: Window, settings: Settings, runner: Runner) -> None:
-        super().__init__(site, settings, runner)
+    def __init__(self, window: Window, settings: Settings, runner: Runner) -> None:
+        super().__init__(window, settings, runner)
         self.options = settings.joint_bayesian
-        self.labels = np.full(0, -1) if site.labels is None else site.labels
+        self.labels = np.full(0, -1) if window.labels is None else window.labels
         if not (self.labels >= 0).any():
             raise InputError(
                 "joint-bayesian learns from labels, and the train rows have none. "
@@ -38,10 +38,10 @@ class JointBayesian(Method):
                 "joint-bayesian needs labels for two people or more, one of them on two tracklets "
                 "or more. Label more rows, or use --method adaptive, which needs no labels."
             )
-        pair_bytes = 8 * min(site.dimensions, self.options.dimensions) ** 2
-        check_size(site, "joint-bayesian", pair_bytes)
-        pairs = list(combinations_with_replacement(range(len(site.cameras)), 2))
-        self.jobs = batches(site, pairs, pair_bytes)
+        pair_bytes = 8 * min(window.dimensions, self.options.dimensions) ** 2
+        check_size(window, "joint-bayesian", pair_bytes)
+        pairs = list(combinations_with_replacement(range(len(window.cameras)), 2))
+        self.jobs = batches(window, pairs, pair_bytes)
 
     @classmethod
     def reads_labels(cls, settings: Settings) -> bool:
@@ -52,9 +52,11 @@ class JointBayesian(Method):
         return steps.PairModels(model, settings)
 
     def cluster(self) -> None:
-        site, job = self.site, {"all cameras": (self.site.views, self.options.dimensions)}
+        window, job = self.window, {"all cameras": (self.window.views, self.options.dimensions)}
         (self.pca,) = self.runner.map("pca", steps.fit_pca, job)
-        jobs = {name: (view, self.pca) for name, view in zip(site.cameras, site.views, strict=True)}
+        jobs = {
+            name: (view, self.pca) for name, view in zip(window.cameras, window.views, strict=True)
+        }
         self.cameras = self.runner.map("reduce", steps.reduce_camera, jobs)
 
     def match(self) -> Model:
@@ -74,23 +76,23 @@ class JointBayesian(Method):
         """One pass is all."""
 
     def result(self) -> Fit:
-        site, labels = self.site, self.labels
+        window, labels = self.window, self.labels
         if (labels >= 0).all():
             return Fit(labels, np.ones(len(labels), np.float32), self.model)
         known, graph, reach = labels >= 0, self._probabilities(), steps.NEIGHBOURS
         people, firsts = np.unique(labels, return_index=True)
         start = np.where(known, firsts[np.searchsorted(people, labels)], np.arange(len(labels)))
-        seen = Sightings.of(site.camera, site.start, site.end, site.clock)
+        seen = Sightings.of(window.camera, window.start, window.end, window.clock)
         # With labels as marks that may span nothing, no two labelled people join.
         marks = np.where(known, labels, np.nan)
-        rules = Rules(seen, np.eye(len(site.cameras), dtype=bool), marks, span=0)
-        identity = link(graph, start, rules, bar=_THRESHOLD, reach=reach)
+        rules = Rules(seen, np.eye(len(window.cameras), dtype=bool), marks, span=0)
+        identity = link(graph, start, rules, threshold=_THRESHOLD, reach=reach)
         return Fit(identity, np.where(known, 1, belonging(graph, identity, reach)), self.model)
 
     def _train(self, labels: Array) -> Model:
-        site, run = self.site, self.runner.map
-        own = zip(self.cameras, np.split(labels, site.offsets[1:-1]), strict=True)
-        moments = run("moments", steps.camera_moments, dict(zip(site.cameras, own, strict=True)))
+        window, run = self.window, self.runner.map
+        own = zip(self.cameras, np.split(labels, window.offsets[1:-1]), strict=True)
+        moments = run("moments", steps.camera_moments, dict(zip(window.cameras, own, strict=True)))
         (whole,) = run("global model", steps.fit_global, {"all cameras": (moments, self.options)})
         jobs = {
             name: (pairs, {c: moments[c] for pair in pairs for c in pair}, whole, self.options)
@@ -98,7 +100,7 @@ class JointBayesian(Method):
         }
         groups = run("pair models", steps.fit_pairs, jobs)
         return {
-            "cameras": self.runner.put("cameras", {"names": np.array(site.cameras)}),
+            "cameras": self.runner.put("cameras", {"names": np.array(window.cameras)}),
             "pca": self.pca,
             "global": whole,
             **{f"pairs-{number}": group for number, group in enumerate(groups)},
@@ -110,11 +112,11 @@ class JointBayesian(Method):
         among = self.runner.put("among", {"rows": rows})
         jobs = {
             name: (own, self.cameras, among, model, self.settings)
-            for own, name in enumerate(self.site.cameras)
+            for own, name in enumerate(self.window.cameras)
         }
         found = self.runner.map("neighbours", steps.nearest_rows, jobs)
         links, distances = (np.hstack([part[n] for part in found]) for n in ("links", "distances"))
-        return links, np.column_stack([distances, np.equal(*self.site.camera[links])])
+        return links, np.column_stack([distances, np.equal(*self.window.camera[links])])
 
     def _probabilities(self) -> sparse.csr_array:
         """For each row and its nearest, the probability that they show one person.
@@ -137,8 +139,8 @@ class JointBayesian(Method):
         complete = max((labels[nearest[labels >= 0]] >= 0).mean(), (labels >= 0).mean())
         same = np.equal(*labels[known])
         weights = np.where(same, 1 / complete, 1 / (held >= 0).mean())
-        chances = calibrated(evidence, examples, same, weights)
-        graph = sparse.csr_array((chances, links), shape=(count, count))
+        probability = calibrated(evidence, examples, same, weights)
+        graph = sparse.csr_array((probability, links), shape=(count, count))
         return graph.maximum(graph.T)
 
 

@@ -116,14 +116,14 @@ def test_blocks_average_over_every_partition():
     np.testing.assert_allclose(topology._blocks(found, expected), mean / total)
 
 
-def naive_linkage(chances, bar, allowed):
-    groups = [[row] for row in range(len(chances))]
+def naive_linkage(probability, threshold, allowed):
+    groups = [[row] for row in range(len(probability))]
     while True:
         options = [
             (mean, one, other)
             for one, other in combinations(groups, 2)
-            if (mean := chances[np.ix_(one, other)].mean())
-            > bar * (0.55 + 0.45 / math.sqrt(len(one) * len(other)))
+            if (mean := probability[np.ix_(one, other)].mean())
+            > threshold * (0.55 + 0.45 / math.sqrt(len(one) * len(other)))
             and allowed[np.ix_(one, other)].all()
         ]
         if not options:
@@ -134,10 +134,10 @@ def naive_linkage(chances, bar, allowed):
 
 
 @pytest.mark.parametrize("seed", range(5))
-@pytest.mark.parametrize(("density", "bar"), [(0.8, 0.05), (0.05, 0.5)])
-def test_link_is_average_linkage_under_the_constraints(seed, density, bar):
+@pytest.mark.parametrize(("density", "threshold"), [(0.8, 0.05), (0.05, 0.5)])
+def test_link_is_average_linkage_under_the_constraints(seed, density, threshold):
     rng, count = np.random.default_rng(seed), 40
-    chances, seen = random_graph(rng, count, density), sightings(rng, count)
+    probability, seen = random_graph(rng, count, density), sightings(rng, count)
     moment, apart = rng.uniform(0, 10, count), np.eye(3, dtype=bool)
     apart[0, 1] = apart[1, 0] = True
     shared = np.minimum.outer(seen.end, seen.end) - np.maximum.outer(seen.start, seen.start)
@@ -145,37 +145,43 @@ def test_link_is_average_linkage_under_the_constraints(seed, density, bar):
     moment[:5] = np.nan
     allowed &= ~(np.abs(moment - moment[:, None]) > 8)
     rules = Rules(seen, apart, moment, 8)
-    found = link(sparse.csr_array(chances), np.arange(count), rules, bar=bar, in_bulk=0.55)
+    found = link(
+        sparse.csr_array(probability), np.arange(count), rules, threshold=threshold, in_bulk=0.55
+    )
     groups = sorted(np.flatnonzero(found == name).tolist() for name in np.unique(found))
-    assert groups == naive_linkage(chances, bar, allowed)
+    assert groups == naive_linkage(probability, threshold, allowed)
 
 
 def test_a_settled_identity_s_other_rows_still_rule_out_a_match():
-    chances = sparse.csr_array(np.array([[0, 0, 0.9], [0, 0, 0], [0.9, 0, 0]], np.float32))
+    probability = sparse.csr_array(np.array([[0, 0, 0.9], [0, 0, 0], [0.9, 0, 0]], np.float32))
     for start, joined in (105.0, False), (200.0, True):
         starts = np.array([0, 100, start])
         seen = Sightings.of(np.zeros(3), starts, starts + 10, np.zeros(3))
         rules = Rules(seen, np.eye(1, dtype=bool), starts, 1e4)
-        found = link(chances, np.array([0, 0, 2]), rules, bar=0.5)
+        found = link(probability, np.array([0, 0, 2]), rules, threshold=0.5)
         assert found[0] == found[1]
         assert (found[2] == found[0]) == joined
 
 
 def test_votes_closure_and_confidence_on_a_dense_matrix():
-    chances = random_graph(np.random.default_rng(3), 30, 0.3)
-    graph, profiles = sparse.csr_array(chances), cameras.unit(chances + np.eye(30))
+    probability = random_graph(np.random.default_rng(3), 30, 0.3)
+    graph, profiles = sparse.csr_array(probability), cameras.unit(probability + np.eye(30))
     parts = [votes(graph, rows) for rows in (slice(0, 11), slice(11, 30))]
-    np.testing.assert_allclose(np.hstack(parts), (profiles @ profiles.T)[chances > 0], rtol=1e-5)
+    np.testing.assert_allclose(
+        np.hstack(parts), (profiles @ profiles.T)[probability > 0], rtol=1e-5
+    )
 
-    likely = chances > 0.5
+    likely = probability > 0.5
     paths = [likely[a, b] for row in likely for a, b in combinations(np.flatnonzero(row), 2)]
     assert closure(graph) == pytest.approx(np.mean(paths))
 
     sure = confidence(graph, np.append(np.zeros(29, int), 1), np.ones(30, bool))
-    inside = chances[0, :29].sum()
-    whole = chances[:29, :29].sum() / chances[:29].sum()
-    assert sure[0] ** 3 == pytest.approx(inside / 28 * inside / chances[0].sum() * whole, rel=1e-4)
-    assert sure[29] == pytest.approx(1 / (1 + chances[29].sum()))
+    inside = probability[0, :29].sum()
+    whole = probability[:29, :29].sum() / probability[:29].sum()
+    assert sure[0] ** 3 == pytest.approx(
+        inside / 28 * inside / probability[0].sum() * whole, rel=1e-4
+    )
+    assert sure[29] == pytest.approx(1 / (1 + probability[29].sum()))
 
 
 def curve_of(scores):
@@ -190,7 +196,7 @@ def test_calibration_finds_the_posterior_of_two_bells(matches, mean):
     even = mean / 2 + math.log(strangers / matches) / slope
     assert curve.clarity > 1
     assert curve.slope == pytest.approx(slope, rel=0.25)
-    assert slope * abs(curve.even - even) < 1.2
+    assert slope * abs(curve.midpoint - even) < 1.2
 
 
 def test_calibration_sees_no_matches_in_a_skewed_tail():
@@ -209,7 +215,7 @@ def test_correction_is_ridge_regression_towards_the_identity():
 def test_only_distant_identities_of_a_large_fit_are_settled(monkeypatch):
     known, moment = np.array([0, 0, 1, 1, 2, -1]), np.array([0.0, 10, 20, 5000, 9900, 10_000])
     assert history.openness(known, moment)[1].all()
-    monkeypatch.setattr(history, "_AFFORDABLE", 4)
+    monkeypatch.setattr(history, "_AFFORDABLE_ROWS", 4)
     settled, opened = history.openness(known, moment)
     assert settled.tolist() == [1, 1, 2, 3, 4, 5]
     assert opened.tolist() == [False, False, True, True, True, True]

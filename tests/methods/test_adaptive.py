@@ -243,7 +243,7 @@ def test_the_model_remembers_cameras_that_a_later_fit_hardly_sees(fitted, later)
 
 @pytest.mark.parametrize("affordable", [0, 30_000])
 def test_new_rows_join_known_identities_whether_settled_or_open(monkeypatch, affordable):
-    monkeypatch.setattr(history, "_AFFORDABLE", affordable)
+    monkeypatch.setattr(history, "_AFFORDABLE_ROWS", affordable)
     site = simulated(400, revisits=0.15, look_alikes=0)
     old = site["start"] < np.median(site["start"])
     first, known = fit(take(site, old)), np.full(len(old), -1)

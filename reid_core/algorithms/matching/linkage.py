@@ -28,11 +28,11 @@ class Rules(NamedTuple):
 
 
 def link(
-    chances: sparse.csr_array,
+    probability: sparse.csr_array,
     start: Array,
     rules: Rules,
     *,
-    bar: float,
+    threshold: float,
     in_bulk: float = 1.0,
     reach: float = np.inf,
 ) -> Array:
@@ -42,31 +42,35 @@ def link(
     ----------
     start : each row begins in the group of this row, usually itself. Rows without entries do not
         count towards their group's means.
-    bar : the probability at which two lone rows join.
+    threshold : the probability at which two lone rows join.
     in_bulk : the share of it that a mean over very many pairs needs, being surer.
     reach : the most entries that a row is expected to have for one group.
     """
-    bars, count = np.array([in_bulk * bar, (1 - in_bulk) * bar]), len(start)
+    thresholds, count = np.array([in_bulk * threshold, (1 - in_bulk) * threshold]), len(start)
     # Only rows that some chain of likely pairs connects can join. Each such part is linked with its
     # rows side by side, in a small queue, which is far faster.
-    begun = sparse.csr_array((np.ones(count, bool), start, np.arange(count + 1)), chances.shape)
-    part = sparse.csgraph.connected_components((chances > bars[0]) + begun, directed=False)[1]
+    begun = sparse.csr_array((np.ones(count, bool), start, np.arange(count + 1)), probability.shape)
+    part = sparse.csgraph.connected_components(
+        (probability > thresholds[0]) + begun, directed=False
+    )[1]
     order = np.argsort(part, kind="stable")
     place = np.empty(count, np.int32)
     place[order] = np.arange(count)
-    rows = chances[order]
+    rows = probability[order]
     graph = rows.indptr.astype(np.int64), place[rows.indices], rows.data
     group = place[start[order]].astype(np.int64)
     size = np.bincount(group, np.diff(rows.indptr) > 0, count)
     mark = np.asarray(rules.mark, float)[order]
     rules = Rules(rules.seen.take(order), rules.apart, mark, float(rules.span))
-    identity: Array = order[_link(*graph, part[order], bars, float(reach), rules, group, size)]
+    identity: Array = order[
+        _link(*graph, part[order], thresholds, float(reach), rules, group, size)
+    ]
     return identity[place]
 
 
 @njit(cache=True, nogil=True)
 def _link(
-    indptr: Array, others: Array, weights: Array, part: Array, bars: Array,
+    indptr: Array, others: Array, weights: Array, part: Array, thresholds: Array,
     reach: float, rules: Rules, group: Array, size: Array,
 ) -> Array:  # fmt: skip
     count, (seen, apart, mark, span) = len(group), rules
@@ -110,7 +114,7 @@ def _link(
                 mean = weights[edge] / pairs
                 if (
                     mean > best
-                    and mean > bars[0] + bars[1] / np.sqrt(pairs)
+                    and mean > thresholds[0] + thresholds[1] / np.sqrt(pairs)
                     and max(last[one], last[other]) - min(first[one], first[other]) <= span
                 ):
                     best, partner, place = mean, other, edge
@@ -152,7 +156,7 @@ def _seen_together(seen: Sightings, apart: Array, ring: Array, one: int, other: 
             return False
 
 
-def confidence(chances: sparse.csr_array, identity: Array, counted: Array) -> Array:
+def confidence(probability: sparse.csr_array, identity: Array, counted: Array) -> Array:
     """How far each row's probabilities bear out its identity.
 
     It is the geometric mean of the row's mean probability with the rest of its identity, the share
@@ -160,22 +164,24 @@ def confidence(chances: sparse.csr_array, identity: Array, counted: Array) -> Ar
     has its chance of matching nobody. Only the ``counted`` rows make up an identity here.
     """
     count = len(identity)
-    row = np.repeat(np.arange(count), np.diff(chances.indptr))
-    total = np.bincount(row, chances.data, count)
-    inside = np.bincount(row, chances.data * (identity[row] == identity[chances.indices]), count)
+    row = np.repeat(np.arange(count), np.diff(probability.indptr))
+    total = np.bincount(row, probability.data, count)
+    inside = np.bincount(
+        row, probability.data * (identity[row] == identity[probability.indices]), count
+    )
     others = np.bincount(identity, counted)[identity] - 1
     whole = np.bincount(identity, inside) / np.maximum(np.bincount(identity, total), 1e-9)
     joined = np.cbrt(inside**2 / np.maximum(others * total, 1e-9) * whole[identity])
     return np.where(others > 0, np.minimum(joined, 1), 1 / (1 + total)).astype(np.float32)
 
 
-def belonging(chances: sparse.csr_array, identity: Array, reach: int) -> Array:
+def belonging(probability: sparse.csr_array, identity: Array, reach: int) -> Array:
     """Each row's mean probability with the rest of its identity; alone, that it matches nobody.
 
     Where each row lists only its nearest ``reach``, this tells errors better than `confidence`.
     """
-    edges, others = chances.tocoo(), np.bincount(identity)[identity] - 1
+    edges, others = probability.tocoo(), np.bincount(identity)[identity] - 1
     inside = edges.data * (identity[edges.row] == identity[edges.col])
     links = np.maximum(np.bincount(edges.row, inside > 0, len(identity)), np.minimum(others, reach))
     mean = np.bincount(edges.row, inside, len(identity)) / np.maximum(links, 1)
-    return np.where(others, mean, 1 - chances.max(axis=1).toarray()).astype(np.float32)
+    return np.where(others, mean, 1 - probability.max(axis=1).toarray()).astype(np.float32)

@@ -24,7 +24,7 @@ _CAUTION = 0.3, 1.3  # log-odds taken off, as look-alikes pass for matches: by l
 
 
 class Calibration(NamedTuple):
-    """The log-odds of a match are ``slope * (score - even)`` plus the transit evidence.
+    """The log-odds of a match are ``slope * (score - midpoint)`` plus the transit evidence.
 
     Attributes
     ----------
@@ -33,10 +33,40 @@ class Calibration(NamedTuple):
     """
 
     slope: float = 1.0
-    even: float = 100.0
+    midpoint: float = 100.0
     clarity: float = 0.0
     matches: float = 0.0
     pairs: float = 0.0
+
+    def log_odds(self, score: Array) -> Array:
+        """That pairs with these scores are one person, by looks alone."""
+        return self.slope * (score - self.midpoint)
+
+
+class Curves(NamedTuple):
+    """The calibrations for pairs across cameras and within one."""
+
+    across: Calibration
+    within: Calibration
+
+    def completed(self) -> "Curves":
+        """A kind of pair that has no clear curve borrows the other's.
+
+        The more pairs the borrower has, the more surely its matches would have shown, so the lower
+        its odds; but only a little across cameras, where weak features hide them. Sharing a camera
+        makes strangers look more alike, so it never makes a match much easier.
+        """
+        across, within = self
+
+        def borrowed(curve: Calibration, pairs: float) -> Calibration:
+            shift = float(np.log1p(pairs / 2000)) / curve.slope
+            return curve._replace(midpoint=curve.midpoint + shift)
+
+        if across.clarity < 1 and within.clarity > across.clarity:
+            return Curves(borrowed(within, min(across.pairs, 2000)), within)
+        if within.clarity < 1 or within.midpoint < across.midpoint - 0.15:
+            return Curves(across, borrowed(across, within.pairs))
+        return self
 
 
 def histogram(score: Array, transit: Array, route: Array, weight: Array) -> Array:
@@ -67,24 +97,6 @@ def calibrate(pairs: Array, rows: int, earlier: Calibration | None = None) -> Ca
         return plain if earlier is None else plain._replace(clarity=earlier.clarity)
     curve = _from_the_tail(pairs, counts, rows, earlier)
     return plain if curve.clarity < 1 <= plain.clarity and earlier is None else curve
-
-
-def both_curves(across: Calibration, within: Calibration) -> tuple[Calibration, Calibration]:
-    """The curves for pairs across cameras and within one; a kind with no clear curve borrows.
-
-    The more pairs the borrower has, the more surely its matches would have shown, so the lower its
-    odds; but only a little across cameras, where weak features hide them. Sharing a camera makes
-    strangers look more alike, so it never makes a match much easier.
-    """
-
-    def borrowed(curve: Calibration, pairs: float) -> Calibration:
-        return curve._replace(even=curve.even + float(np.log1p(pairs / 2000)) / curve.slope)
-
-    if across.clarity < 1 and within.clarity > across.clarity:
-        return borrowed(within, min(across.pairs, 2000)), within
-    if within.clarity < 1 or within.even < across.even - 0.15:
-        return across, borrowed(across, within.pairs)
-    return across, within
 
 
 def _in_two_heaps(counts: Array) -> Calibration:
@@ -125,15 +137,17 @@ def _from_the_tail(
 
     step = width * _FINE / deviation
     score = (np.arange(_BINS) + 0.5) * step
-    even, slope = (grid.ravel() for grid in np.meshgrid(np.arange(2 * _BINS) * step / 2, _SLOPES))
-    odds = np.exp(np.clip(slope[:, None] * (score - even[:, None]), -30, 30))
+    midpoint, slope = (
+        grid.ravel() for grid in np.meshgrid(np.arange(2 * _BINS) * step / 2, _SLOPES)
+    )
+    odds = np.exp(np.clip(slope[:, None] * (score - midpoint[:, None]), -30, 30))
     matched = odds / (1 + odds) * found
     matches = matched.sum(axis=1) + 1e-9
 
     def by_looks(trust: Array) -> Array:
         misfit, tail = _fit_tail(score, found, trust, np.log1p(np.vstack([0 * score, odds])))
         # Matches are spread wide, so the odds rise about as fast as the strangers thin out.
-        thinning = np.maximum(-tail[1:, 1] - 2 * tail[1:, 2] * even, 1e-3)
+        thinning = np.maximum(-tail[1:, 1] - 2 * tail[1:, 2] * midpoint, 1e-3)
         prior = np.square(np.log(slope / thinning) / 0.12) + 1e3 * (tail[1:, 2] > 0)
         return np.asarray(misfit[0] - misfit[1:] - prior)
 
@@ -157,7 +171,7 @@ def _from_the_tail(
     best = gain.argmax()
     # Far below the matches' own range, a pair is more likely two look-alikes.
     middle, high = np.interp([0.5, 0.84], matched[best].cumsum() / matches[best], score + step / 2)
-    least = max(even[best], middle - 3 * (high - middle))
+    least = max(midpoint[best], middle - 3 * (high - middle))
     # Among strangers, a likelihood ratio must average one.
     surplus = np.log(strangers[0] @ np.exp(_EVIDENCE) / strangers[0].sum())
     level = _LOWEST + median * _FINE + (least + (surplus + caution) / slope[best]) * deviation

@@ -1,102 +1,160 @@
-"""The published model: what this fit learned, joined to what earlier fits knew better.
+"""The published model: what this fit learned, joined to what earlier fits knew better."""
 
-It holds aggregates only. Arrays by camera have one entry more, for any unknown camera.
-"""
-
-from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from reid_core._support.types import Array, Arrays
-from reid_core.algorithms.blocks import blocks
-from reid_core.algorithms.similarity.calibration import Calibration
-from reid_core.algorithms.similarity.cameras import covariance
+from reid_core.algorithms.similarity.calibration import Calibration, Curves
 from reid_core.algorithms.similarity.transit import Routes
-from reid_core.methods.adaptive import stored
-from reid_core.store.arrays import Ref, concatenated
+from reid_core.methods.adaptive.camera_maps import Overview, Space
+from reid_core.methods.adaptive.context import Context
+from reid_core.methods.adaptive.terms.looks import Looks, Spread
+from reid_core.methods.adaptive.terms.transit import Transit
+from reid_core.methods.steps import Stored, as_record, job, joined
 
-_COMMONNESS = 1.5
-_FADE, _OUTWEIGHS = 0.8, 4
+# A camera keeps its earlier map while that rests on this many times the rows of its new one.
+_OUTWEIGHS = 4
+# Each fit that sees the camera multiplies those earlier rows by this, so that a re-aimed camera is
+# learned again within a few fits. Both were chosen on simulated sites.
+_FADE = 0.8
+# A route's share of the matches is known only roughly: so much of its log-odds is taken for noise.
+_ROUTE_NOISE = 0.5
 
 
-def commonness(vectors: Array, spread: Array) -> Array:
-    """Each row's offset, in proportion to how widely its cosines with the site's rows spread."""
-    variance = np.einsum("ij,ij->i", vectors @ spread, vectors)
-    return np.asarray(_COMMONNESS * np.sqrt(np.maximum(variance, 0)), np.float32)
+class SiteModel(NamedTuple):
+    """The group ``cameras`` of a store's model. It holds aggregates only.
+
+    The fields' names are the stored arrays' names, and must stay. Arrays by camera have one entry
+    more than there are ``names``, for any unknown camera.
+
+    Attributes
+    ----------
+    names, rows : the cameras, and how many rows each one's map rests on.
+    means, maps : as in `Mapped`.
+    basis, sampled : as in `Overview`.
+    covariance : as in `Spread`.
+    curve : the fields of the `Calibration` across cameras.
+    table, knots, evidence : the `Routes`.
+    """
+
+    names: Array
+    rows: Array
+    means: Array
+    maps: Array
+    basis: Array
+    sampled: int
+    covariance: Array
+    curve: Array
+    table: Array
+    knots: Array
+    evidence: Array
+
+    def routes(self) -> Routes:
+        """The transit evidence, between the cameras as `entries` numbers them."""
+        return Routes(self.table, self.knots, self.evidence)
+
+    def calibration(self) -> Calibration:
+        """From scores to log-odds."""
+        return Calibration(*self.curve.tolist())
+
+    def entries(self, cameras: list[str]) -> Array:
+        """Each camera's entry in the arrays, and then the entry for unknown cameras."""
+        unknown = len(self.names)
+        numbers = {name: number for number, name in enumerate(self.names.tolist())}
+        return np.array([*(numbers.get(name, unknown) for name in cameras), unknown], np.int32)
 
 
-def spread(spaces: list[Ref]) -> Arrays:
-    vectors = concatenated(spaces, "vectors")
-    site = covariance(vectors[:: len(vectors) // 16_384 + 1])
-    offsets = [commonness(vectors[rows], site) for rows in blocks(len(vectors), 1, 4096)]
-    return {"covariance": site, "offset": np.concatenate(offsets)}
+def publish(context: Context, looks: Looks, transit: Transit) -> Stored[SiteModel]:
+    """Store what the looks and the transit times have learned."""
+    window, spread = context.window, looks.prepare_for_searches(transit.evidence())
+    described = job(
+        describe,
+        window.cameras,
+        np.diff(window.offsets),
+        looks.overview,
+        looks.space,
+        spread,
+        transit.routes,
+        looks.curves.completed(),
+        window.model.get("cameras"),
+    )
+    return context.steps.one("publish", described)
 
 
 def describe(
-    names: tuple[str, ...], counts: Array, site: Arrays, spaces: list[Arrays], crowd: Arrays,
-    learned: Arrays, curves: tuple[Calibration, Calibration], before: Mapping[str, Arrays],
-) -> Arrays:  # fmt: skip
-    maps = stored.joined(spaces, "maps")
-    model = {
-        "names": np.array(names),
-        "rows": np.append(counts, counts.sum()).astype(float),
-        "means": np.vstack([stored.joined(spaces, "means"), site["centre"]]),
-        "maps": np.vstack([maps, maps.mean(axis=0, keepdims=True)]),
-        "basis": site["basis"],
-        "sampled": site["sampled"],
-        "covariance": crowd["covariance"],
-        "curve": np.array(curves[0]),
-    } | _for_scoring(stored.routes(learned), *curves)._asdict()
-    return _with_memory(model, before["cameras"]) if before else model
+    cameras: tuple[str, ...],
+    rows_by_camera: Array,
+    overview: Stored[Overview],
+    space: Space,
+    spread: Stored[Spread],
+    stored_routes: Stored[Routes],
+    curves: Curves,
+    earlier: Arrays | None,
+) -> SiteModel:
+    """Gather a fit's parts into one model, with what the ``earlier`` model knew better."""
+    site, maps = overview.read(), joined(space, "maps")
+    routes = _for_one_curve(stored_routes.read(), curves)
+    model = SiteModel(
+        names=np.array(cameras),
+        rows=np.append(rows_by_camera, rows_by_camera.sum()).astype(float),
+        means=np.vstack([joined(space, "means"), site.centre]),
+        maps=np.vstack([maps, maps.mean(axis=0, keepdims=True)]),
+        basis=site.basis,
+        sampled=site.sampled,
+        covariance=spread.read().covariance,
+        curve=np.array(curves.across),
+        table=routes.table,
+        knots=routes.knots,
+        evidence=routes.evidence,
+    )
+    return model if earlier is None else _with_memory(model, as_record(SiteModel, earlier))
 
 
-def _for_scoring(routes: Routes, across: Calibration, within: Calibration) -> Routes:
-    """Routes for one curve: a camera's route to itself takes on the other curve's level.
-
-    A route's share of the matches is known only roughly, so a mild surplus or lack is dropped.
-    """
+def _for_one_curve(routes: Routes, curves: Curves) -> Routes:
+    """Let the curve across cameras serve all pairs: a camera's own route makes up the rest."""
     cameras = np.arange(len(routes.table) - 1)
     own, table = routes.table[cameras, cameras], routes.table.copy()
     table[cameras, cameras] = len(routes.knots) + cameras
     evidence = routes.evidence.copy()
-    evidence[:, -1] -= evidence[:, -1].clip(-0.5, 0.5)
-    shift = np.float32(across.slope * (across.even - within.even))
+    evidence[:, -1] -= evidence[:, -1].clip(-_ROUTE_NOISE, _ROUTE_NOISE)
+    shift = np.float32(curves.across.log_odds(np.array(curves.within.midpoint)))
     knots = np.vstack([routes.knots, routes.knots[own]])
-    return Routes(table, knots, np.vstack([evidence, evidence[own] + shift]))
+    return Routes(table, knots, np.vstack([evidence, evidence[own] - shift]))
 
 
-def _with_memory(new: dict[str, Array], old: Arrays) -> Arrays:
-    """Keep a camera's old map and routes while they rest on far more rows than its new ones.
+def _with_memory(new: SiteModel, old: SiteModel) -> SiteModel:
+    """Keep a camera's old map and routes while they rest on far more rows than its new ones."""
+    names = sorted({*new.names.tolist(), *old.names.tolist()})
+    in_new, in_old = new.entries(names), old.entries(names)
+    is_present = np.append(in_new[:-1] < len(new.names), True)
+    was_known = np.append(in_old[:-1] < len(old.names), True)
+    new_rows = new.rows[in_new] * is_present
+    old_rows = old.rows[in_old] * was_known * np.where(is_present, _FADE, 1)
+    keeps_old = old_rows > _OUTWEIGHS * new_rows
 
-    Old rows count for less with each fit that sees the camera, so a re-aimed one is relearned.
-    """
-    names = sorted({*new["names"].tolist(), *old["names"].tolist()})
-    now, then = (places(model["names"].tolist(), names) for model in (new, old))
-    present, known = (np.append(p[:-1] < p[-1], True) for p in (now, then))
-    rows, remembered = new["rows"][now] * present, old["rows"][then] * known
-    remembered = np.where(present, _FADE * remembered, remembered)
-    kept = remembered > _OUTWEIGHS * rows
-    turn = old["basis"].T @ new["basis"]
-    rest = np.eye(len(turn), dtype=np.float32) - turn.T @ turn
-    means, maps = new["means"][now], new["maps"][now]
-    means[kept] = old["means"][then[kept]] @ turn
-    maps[kept] = turn.T @ old["maps"][then[kept]] @ turn + rest
+    # An old map is turned into the new basis, and leaves alone what the old basis lacked.
+    turn = old.basis.T @ new.basis
+    lacked = np.eye(len(turn), dtype=np.float32) - turn.T @ turn
+    means, maps = new.means[in_new], new.maps[in_new]
+    means[keeps_old] = old.means[in_old[keeps_old]] @ turn
+    maps[keeps_old] = turn.T @ old.maps[in_old[keeps_old]] @ turn + lacked
 
-    from_old = (kept[:, None] | kept) & known[:, None] & known
+    old_route = (keeps_old[:, None] | keeps_old) & was_known[:, None] & was_known
     table = np.where(
-        from_old,
-        old["table"][np.ix_(then, then)] + len(new["knots"]),
-        new["table"][np.ix_(now, now)],
+        old_route,
+        old.table[np.ix_(in_old, in_old)] + len(new.knots),
+        new.table[np.ix_(in_new, in_new)],
     )
     used, table = np.unique(table, return_inverse=True)
-    joined = {name: np.vstack([new[name], old[name]])[used] for name in ("knots", "evidence")}
-    if kept[-1]:
-        joined |= {"covariance": turn.T @ old["covariance"] @ turn, "curve": old["curve"]}
-    cameras = {"names": np.array(names), "rows": np.where(kept, remembered, rows)}
-    return new | joined | cameras | {"means": means, "maps": maps, "table": table.astype(np.int32)}
-
-
-def places(known: list[str], names: list[str]) -> Array:
-    """Each name's entry in a model, then the entry for unknown cameras."""
-    numbers = {name: number for number, name in enumerate(known)}
-    return np.array([*(numbers.get(name, len(known)) for name in names), len(known)], np.int32)
+    if keeps_old[-1]:
+        new = new._replace(covariance=turn.T @ old.covariance @ turn, curve=old.curve)
+    return new._replace(
+        names=np.array(names),
+        rows=np.where(keeps_old, old_rows, new_rows),
+        means=means,
+        maps=maps,
+        table=table.astype(np.int32),
+        knots=np.vstack([new.knots, old.knots])[used],
+        evidence=np.vstack([new.evidence, old.evidence])[used],
+    )

@@ -12,11 +12,14 @@ from reid_core.algorithms.retrieval.neighbours import Points, cosines, runs, str
 from reid_core.algorithms.retrieval.smoothing import smoothed
 from reid_core.algorithms.similarity.cameras import unit
 from reid_core.algorithms.similarity.transit import Sightings, evidence
-from reid_core.methods.adaptive import stored
-from reid_core.methods.adaptive.model import commonness, places
+from reid_core.methods.adaptive.model import SiteModel
+from reid_core.methods.adaptive.terms import crowding
+from reid_core.methods.steps import as_record
 from reid_core.settings.scoring import ScoringSettings
 from reid_core.tracklets.observations import Observations
 
+# An embedder that was trained on the fitted rows tells other people apart less sharply, so rankings
+# trust looks no more than this, in log-odds per unit of score. Chosen on Market-1501.
 _STEEPEST = 20.0
 
 
@@ -24,22 +27,21 @@ class SiteScorer:
     """Scores any rows, of known cameras or not, with or without times."""
 
     def __init__(self, model: Mapping[str, Arrays], scoring: ScoringSettings) -> None:
-        self.model, self.scoring = dict(model["cameras"]), scoring
-        self.routes, self.curve = stored.routes(self.model), stored.curve(self.model)
-        # An embedder that was trained on the fitted rows tells other people apart less sharply.
+        self.model, self.scoring = as_record(SiteModel, model["cameras"]), scoring
+        self.routes, self.curve = self.model.routes(), self.model.calibration()
         self.slope = min(self.curve.slope, _STEEPEST)
 
     def points(self, rows: Observations) -> Points:
         """Rows in the site's common space, where a dot product of ``vectors`` shortlists."""
-        camera = places(self.model["names"].tolist(), [*rows.cameras])[rows.camera]
-        basis, means, maps = (self.model[name] for name in ("basis", "means", "maps"))
+        camera = self.model.entries([*rows.cameras])[rows.camera]
+        basis, means, maps = self.model.basis, self.model.means, self.model.maps
         vectors = np.empty((len(rows), basis.shape[1]), np.float32)
         offset = np.empty(len(rows), np.float32)
         order = np.argsort(camera, kind="stable")
         for span in runs(camera[order], 8192):
             some, own = order[span], camera[order[span.start]]
             vectors[some] = unit((rows.features[some] @ basis - means[own]) @ maps[own])
-            offset[some] = commonness(vectors[some], self.model["covariance"])
+            offset[some] = crowding.from_covariance(vectors[some], self.model.covariance)
         return Points(vectors, offset, Sightings.of(camera, rows.start, rows.end, rows.clock))
 
     def log_odds(self, query: Points, i: Array, gallery: Points, j: Array) -> Array:
@@ -47,9 +49,10 @@ class SiteScorer:
         looks = stretch(cosines(query.vectors, i, gallery.vectors, j))
         score = looks - query.offset[i] - gallery.offset[j]
         transit = evidence(self.routes, query.seen, i, gallery.seen, j)
-        return np.asarray(self.curve.slope * (score - self.curve.even) + transit, np.float32)
+        return np.asarray(self.curve.log_odds(score) + transit, np.float32)
 
     def distances(self, query: Observations, gallery: Observations) -> Distances:
+        """(queries, gallery) negated log-odds, up to a constant."""
         return self._distances(self.points(query), self.points(gallery))
 
     def reranked(self, query: Observations, gallery: Observations) -> Distances:
@@ -57,7 +60,7 @@ class SiteScorer:
         rows, place = in_order(query, gallery)
         routes = self.routes._replace(evidence=self.routes.evidence / np.float32(self.slope))
         rows = replace(rows, features=smoothed(self.points(rows), routes))[place]
-        numbers = places(self.model["names"].tolist(), [*rows.cameras])
+        numbers = self.model.entries([*rows.cameras])
 
         def as_points(some: Observations) -> Points:
             seen = Sightings.of(numbers[some.camera], some.start, some.end, some.clock)

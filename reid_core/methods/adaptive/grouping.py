@@ -1,0 +1,84 @@
+"""From the probabilities of pairs to identities: triplet votes, a threshold, and linkage."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from reid_core._support.types import Array
+from reid_core.algorithms.matching.linkage import Rules, link
+from reid_core.algorithms.matching.votes import votes
+from reid_core.methods.adaptive.context import Context, job_spans
+from reid_core.methods.adaptive.weighing import Matches
+from reid_core.methods.steps import Stored, job, joined
+
+# Both were chosen on Market-1501, its subsets and the simulator.
+_VOTES_SHARE = np.float32(0.7)  # how much of a pair's probability its triplet votes replace
+_IN_BULK = 0.55  # the share of the threshold that two large groups need
+
+
+class Grouping(NamedTuple):
+    """(rows,) each row's ``identity``, and the (rows, rows) ``support`` that was linked."""
+
+    identity: Array
+    support: sparse.csr_array
+
+
+class Graph(NamedTuple):
+    """A square sparse matrix in compressed rows, as SciPy holds it."""
+
+    data: Array
+    indices: Array
+    indptr: Array
+
+
+class Votes(NamedTuple):
+    """The ``votes`` for each entry of some rows of a `Graph`."""
+
+    votes: Array
+
+
+def group(context: Context, matches: Matches, apart: Array, *, cautious: bool) -> Grouping:
+    """Link the rows. ``apart`` is (cameras, cameras): which never see one person at once."""
+    probability = matches.probability
+    support = _with_votes(context, probability) if context.uses("triplets") else probability
+    horizon = 3600 * context.settings.horizon_hours
+    identity = link(
+        support + matches.rulings if matches.rulings.nnz else support,
+        context.stand_in,
+        Rules(context.rows.sightings(), apart, context.window.moment, horizon),
+        threshold=_threshold(context, probability, cautious),
+        in_bulk=_IN_BULK,
+    )
+    return Grouping(identity, support)
+
+
+def vote(stored: Stored[Graph], rows: slice) -> Votes:
+    """Count the triplet votes for the entries of some ``rows``."""
+    graph = stored.read()
+    count = len(graph.indptr) - 1
+    return Votes(votes(sparse.csr_array(tuple(graph), (count, count)), rows))
+
+
+def _with_votes(context: Context, probability: sparse.csr_array) -> sparse.csr_array:
+    graph = context.steps.put(Graph(probability.data, probability.indices, probability.indptr))
+    jobs = (job(vote, graph, span) for span in job_spans(np.ones(context.count, bool)))
+    counted = joined(context.steps.map("barrier", jobs), "votes")
+    blend = probability.data + _VOTES_SHARE * (counted - probability.data)
+    return sparse.csr_array((blend, probability.indices, probability.indptr), probability.shape)
+
+
+def _threshold(context: Context, probability: sparse.csr_array, cautious: bool) -> float:
+    """The probability at which two rows join, from the new rows' pairs if there are any."""
+    new = np.flatnonzero(context.rows.known < 0)
+    fresh = probability[new] if 0 < len(new) < context.count else probability
+    values = fresh.data.astype(float)
+    # F1 is best served by a threshold that falls with the probability of a typical true match.
+    typical = np.square(values).sum() / max(values.sum(), 1e-9)
+    threshold = float(np.clip(0.88 * typical**2.5, 0.36, 0.8))
+    if cautious:
+        share = values.sum() / np.prod(fresh.shape)
+        threshold = max(threshold, 0.7 * share / (share + 0.005))
+    strictness = context.settings.adaptive.strictness
+    odds_for, odds_against = threshold * strictness, (1 - threshold) * (1 - strictness)
+    return float(odds_for / (odds_for + odds_against))
