@@ -109,7 +109,7 @@ class Study:
         loop.fit(method)
         person, camera = np.empty_like(method.cluster_camera), method.cluster_camera
         person[method.row_cluster] = truth.person
-        people = [set(person[camera == c]) - {-1} for c in range(len(method.site.cameras))]
+        people = [set(person[camera == c]) - {-1} for c in range(len(method.window.cameras))]
         kinds = {"Assigned": method.assigned, "Kept": (method.matches.left, method.matches.right)}
         counts = {}
         for p, q in combinations(range(len(people)), 2):
@@ -121,7 +121,7 @@ class Study:
                     kind: own.sum(),
                     f"{kind}, right": (person[left] == person[right])[own].sum(),
                 }
-            counts[f"{method.site.cameras[p]} ~ {method.site.cameras[q]}"] = row
+            counts[f"{method.window.cameras[p]} ~ {method.site.cameras[q]}"] = row
         return counts
 
     @cached_property

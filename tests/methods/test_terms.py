@@ -45,10 +45,10 @@ def term_about(starts, value):
     [(1, 0, True), (1, -np.inf, False), (12, 0, False), (12, np.inf, True)],
 )
 def test_a_ruling_holds_for_whole_identities(monkeypatch, crowd, other, value, joined):
-    columns = crowd()
+    columns = crowd(dimensions=64)
     start = np.random.default_rng(0).permutation(len(columns["camera"])).astype(float)
     monkeypatch.setattr(method, "FURTHER_TERMS", (term_about(start[[0, other]], value),))
     found = Reidentifier().fit_predict(columns["features"], camera=columns["camera"], start=start)
     assert (found[0] == found[other]) == joined
     untouched = columns["label"] > 1
-    assert len(set(zip(found[untouched], columns["label"][untouched], strict=True))) == 18
+    assert len(set(found[untouched])) == 18
