@@ -121,7 +121,7 @@ class Study:
                     kind: own.sum(),
                     f"{kind}, right": (person[left] == person[right])[own].sum(),
                 }
-            counts[f"{method.window.cameras[p]} ~ {method.site.cameras[q]}"] = row
+            counts[f"{method.window.cameras[p]} ~ {method.window.cameras[q]}"] = row
         return counts
 
     @cached_property
