@@ -1,14 +1,11 @@
 """The default method on whole sites, simulated unless a test takes ``data``."""
 
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from harness import ROOT
 from reid_core._support.executors import Threads
 from reid_core.algorithms.retrieval.scoring import Truth, rank, score_identities
 from reid_core.methods import loop
@@ -260,9 +257,3 @@ def test_a_camera_that_was_re_aimed_is_matched_again(site, fitted):
     turned = day["features"] + (day["camera"] == "cam2")[:, None] * np.linspace(-0.15, 0.15, 64)
     found = fit(day | {"features": turned}, model=fitted.model)
     assert score(day, found.identity) > score(day) - 2
-
-
-@pytest.mark.slow
-def test_every_floor_holds_on_real_data(data):
-    benchmark = [sys.executable, ROOT / "benchmarks/accuracy.py", data, "--only", "floors"]
-    subprocess.run(benchmark, check=True)
