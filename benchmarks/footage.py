@@ -163,9 +163,9 @@ def plain_loop(source, settings):
                 vectors[track].append(embedder([embedder.resize(picture.crop(box.tolist()))])[0])
                 boxes[track].append([number, *box[:2], *(box[2:] - box[:2])])
     times = np.array([(each[0][0], each[-1][0]) for each in boxes.values()]) / rate
-    rows = pd.DataFrame(times + source.context["start"], columns=["start", "end"])
+    rows = pd.DataFrame(times + source.context.start, columns=["start", "end"])
     features = np.array([np.mean(each, axis=0) for each in vectors.values()])
-    return features, rows.assign(camera=source.context["camera"]), list(boxes.values())
+    return features, rows.assign(camera=source.context.camera), list(boxes.values())
 
 
 def product(source, settings):

@@ -40,6 +40,11 @@ class Entry:
     dated: bool
 
 
+def is_footage_csv(name: str) -> bool:
+    """Whether a path is that of a list of recordings."""
+    return posixpath.basename(name).lower() == "footage.csv"
+
+
 def read_footage_csv(url: str, timezone: str) -> list[Entry]:
     """The rows of a ``footage.csv``, whose paths count from its own folder."""
     with naming(url):

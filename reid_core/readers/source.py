@@ -1,32 +1,102 @@
-"""A unit of input: what one task reads."""
+"""What every reader has in common. A reader is a subclass of `Source`, in a module of its own."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
 
+from pydantic import BaseModel, ConfigDict
+
+from reid_core._support.errors import InputError
 from reid_core._support.files import File
+from reid_core.readers.listing import Listing
+from reid_core.settings import Settings
+from reid_core.tracklets.table import Tracklets
+
+
+class Context(BaseModel):
+    """Everything besides its bytes that decides a source's rows, such as a video's start time.
+
+    When a source's context changes, it is read again. Stores keep the digest of `values`, so a
+    field is never renamed or removed, and a new one defaults to None, meaning "as before".
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    def values(self) -> dict[str, Any]:
+        """The fields as JSON values, less the optional ones that are not in use."""
+        unused = {
+            name
+            for name, field in type(self).model_fields.items()
+            if field.default is None and getattr(self, name) is None
+        }
+        return self.model_dump(mode="json", exclude=unused)
 
 
 @dataclass(frozen=True)
-class Source:
-    """A table, a recording, or a batch of crops.
+class Source(ABC):
+    """What one task reads: a table, a video, or a batch of crops.
 
     Attributes
     ----------
-    name : how exports and messages call it: its path below the input that it was found in.
+    name : what exports and messages call it: its path below the input that it was found in.
     url : where it is. Other content at the same place later is a revision of it.
-    reader : which reader takes it.
     files : the files whose bytes, with ``part``, say whether it has been seen before.
+    context : all else that decides its rows.
     part : which share of those files it is, where they make several sources.
-    context : all else that decides its rows, as JSON values: a camera, a start time, the digest of
-        a track file. When that changes it is read again, and replaces what it gave before.
     embedded : whether its features come from the embedder.
+    is_folder : whether it is a folder that may gain files and still be the same tracklet.
     """
 
     name: str
     url: str
-    reader: str
     files: tuple[File, ...]
+    context: Context
     part: str = ""
-    context: Mapping[str, Any] = field(default_factory=dict)
-    embedded: bool = False
+    embedded: ClassVar[bool] = False
+    is_folder: ClassVar[bool] = False
+
+    @classmethod
+    @abstractmethod
+    def find(cls, listings: Sequence[Listing], settings: Settings) -> Iterable["Source"]:
+        """The sources of this kind in a run's inputs. Every run calls it, so it reads little."""
+
+    @abstractmethod
+    def read(self, settings: Settings, threads: int) -> Tracklets:
+        """Its tracklets. Raises `InputError`, with the remedy, if the source is at fault."""
+
+    @classmethod  # noqa: B027
+    def prepare(cls, settings: Settings) -> None:
+        """Fetch and try whatever this kind needs besides the embedder, once for a whole run."""
+
+    @property
+    def tracks_digest(self) -> str:
+        """The digest of its track file, or "" if it has none."""
+        return ""
+
+
+class Fault(Context):
+    """Why a source cannot be read, and the remedy."""
+
+    fault: str
+
+
+@dataclass(frozen=True)
+class Faulty(Source):
+    """A source that was at fault when it was found. It is set aside, and the run goes on."""
+
+    context: Fault
+
+    @classmethod
+    def of(cls, name: str, file: File, error: InputError) -> "Faulty":
+        """The stand-in for a file that raised ``error``."""
+        return cls(name, file.url, (file,), Fault(fault=str(error)))
+
+    @classmethod
+    def find(cls, listings: Sequence[Listing], settings: Settings) -> Iterable[Source]:
+        """None: the other readers come upon them."""
+        return ()
+
+    def read(self, settings: Settings, threads: int) -> Tracklets:
+        """Raise the fault."""
+        raise InputError(self.context.fault)

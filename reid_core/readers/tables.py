@@ -6,6 +6,7 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
@@ -18,8 +19,10 @@ from reid_core._support import limits
 from reid_core._support.errors import InputError, parsing
 from reid_core._support.files import File, open_file, suffix
 from reid_core.readers import sheets
+from reid_core.readers.clocks import is_footage_csv
+from reid_core.readers.listing import Listing
 from reid_core.readers.packed import Allowance, load_mat, open_member
-from reid_core.readers.source import Source
+from reid_core.readers.source import Context, Source
 from reid_core.settings import Settings
 from reid_core.tracklets.table import BOX_COLUMNS, INPUT_COLUMNS, UNEVEN, Tracklets, check_column
 
@@ -27,11 +30,42 @@ Columns = dict[str, Any]
 _READ = ("features", "thumbnail", "box", *INPUT_COLUMNS)
 
 
-def read(source: Source, settings: Settings) -> Tracklets:
-    kind, reader = FORMATS[suffix(source.url)]
-    limits.check(source.files[0].size, limits.BYTES_PER_FILE, "bytes", "Split the file.")
-    with open_file(source.url) as stream, parsing(kind):
-        return Tracklets.from_columns(reader(stream), timezone=settings.timezone)
+class TableContext(Context):
+    """The time zone of dates that name none."""
+
+    timezone: str
+
+
+@dataclass(frozen=True)
+class Table(Source):
+    """One file of ready-made features."""
+
+    context: TableContext
+
+    @classmethod
+    def find(cls, listings: Sequence[Listing], settings: Settings) -> Iterator[Source]:
+        """A source for each file with a table's suffix, less those that serve something else."""
+        for listing in listings:
+            for name, file in listing.with_suffix(FORMATS).items():
+                if not _is_side_file(name, file, listing):
+                    yield cls(name, file.url, (file,), TableContext(timezone=settings.timezone))
+
+    def read(self, settings: Settings, threads: int) -> Tracklets:
+        """Parse the file by its suffix."""
+        kind, reader = FORMATS[suffix(self.url)]
+        limits.check(self.files[0].size, limits.BYTES_PER_FILE, "bytes", "Split the file.")
+        with open_file(self.url) as stream, parsing(kind):
+            return Tracklets.from_columns(reader(stream), timezone=settings.timezone)
+
+
+def _is_side_file(name: str, file: File, listing: Listing) -> bool:
+    if is_footage_csv(name):
+        return True
+    if listing.is_only_input and not listing.is_folder:
+        return False
+    if suffix(name) == ".mat":
+        return file.url.startswith(listing.published_roots) or "info" in name.split("/")
+    return is_other_csv(file)
 
 
 def is_other_csv(file: File) -> bool:

@@ -60,7 +60,7 @@ class Contents:
         Which crops are read changes as a folder grows, so that file is looked for by name.
         """
         url = source.files[0].url
-        if source.reader != "crops":
+        if not source.is_folder:
             return str(self._digests[url])
         digest, _, name = (earlier or "").partition("/")
         file = find_file(f"{source.url}/{name}") if name else None

@@ -75,9 +75,8 @@ def ingest(plan: Plan, manifest: Manifest, runner: Runner) -> Batch:
 
 def _embedder(plan: Plan, manifest: Manifest) -> dict[str, Any] | None:
     sources = [arrival.source for arrival in plan.arrivals]
-    if manifest.embedder and plan.settings.embedder != plan.before.embedder:
-        sources.append(Source("", "", "crops", (), embedded=True))
-    embedder = prepare(plan.settings, sources)
+    changed = bool(manifest.embedder) and plan.settings.embedder != plan.before.embedder
+    embedder = prepare(plan.settings, sources, check_embedder=changed)
     if embedder and manifest.embedder and embedder != manifest.embedder:
         raise InputError(
             f"This store's features come from {plan.before.embedder.model}, and those of "

@@ -40,7 +40,7 @@ class Arrival:
     @property
     def tracks(self) -> str:
         """The digest of its track file, if it has one."""
-        return str(self.source.context.get("tracks", {}).get("digest", ""))
+        return self.source.tracks_digest
 
     @property
     def state(self) -> str:
@@ -81,7 +81,9 @@ class Plan:
     @cached_property
     def offered(self) -> list[Arrival]:
         """Every source. The contents must be complete."""
-        return [Arrival(s, self.contents.of(s), fingerprint(s.context)) for s in self.sources]
+        return [
+            Arrival(s, self.contents.of(s), fingerprint(s.context.values())) for s in self.sources
+        ]
 
     @cached_property
     def arrivals(self) -> list[Arrival]:

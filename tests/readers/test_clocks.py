@@ -19,7 +19,8 @@ def placed(folder, *names, inputs=("",)):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).touch()
     sources = find_sources([str(folder / each) for each in inputs], PARIS)
-    return [(source.context["camera"], source.context.get("start")) for source in sources]
+    contexts = [source.context.values() for source in sources]
+    return [(each.get("camera"), each.get("start")) for each in contexts]
 
 
 @pytest.mark.parametrize(

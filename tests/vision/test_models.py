@@ -16,8 +16,8 @@ from scipy import ndimage
 
 from reid_core._support.errors import InputError
 from reid_core._support.files import File
+from reid_core.readers.crop_folders import CropFolder, FolderContext
 from reid_core.readers.reading import prepare, read
-from reid_core.readers.source import Source
 from reid_core.settings import Settings
 from reid_core.settings.footage import DetectorSettings, EmbedderSettings
 from reid_core.settings.loading import overrides
@@ -26,8 +26,11 @@ from reid_core.vision.detection import Detector
 from reid_core.vision.embedding import Embedder
 
 MEAN_COLOUR = [make_node("GlobalAveragePool", ["images"], ["output"])]
-CROPS = Source(
-    "a", "a", "crops", (File("a", 0, 0, ""),), context={"camera": 1, "tracklet": 1}, embedded=True
+CROPS = CropFolder(
+    "a",
+    "a",
+    (File("a", 0, 0, ""),),
+    FolderContext(crops=8, thumbnails=True, camera="1", tracklet="1"),
 )
 
 

@@ -3,7 +3,7 @@
 import math
 import posixpath
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -15,14 +15,15 @@ import xxhash
 from reid_core._support.errors import InputError, naming
 from reid_core._support.files import File, absolute, find_file, list_folder, open_file, read_bytes
 from reid_core.readers import clocks
+from reid_core.readers.listing import VIDEO_SUFFIXES, Listing
 from reid_core.readers.mot import read_tracks
-from reid_core.readers.source import Source
+from reid_core.readers.source import Context, Faulty, Source
 from reid_core.settings import Settings
+from reid_core.settings.footage import DetectorSettings
 from reid_core.tracklets.table import Tracklets
 from reid_core.vision import models
+from reid_core.vision.detection import Detector
 
-_KINDS = "mp4 m4v mov mkv avi webm ts mts m2ts mpg mpeg wmv asf flv 3gp dav h264 264 h265 265 hevc"
-SUFFIXES = {f".{kind}" for kind in _KINDS.split()}
 _TRACK_FILES = ("{}.txt", "{}.csv", "{}/gt/gt.txt", "{}/gt.txt")
 
 
@@ -46,8 +47,121 @@ def lists_near(folder: str) -> list[str]:
     return found
 
 
-def find(recordings: Sequence[Recording], settings: Settings) -> list[Source]:
-    """Sources for videos. A fault of one video is kept in its context, to be raised on reading."""
+class TrackFile(Context):
+    """A video's supplied tracks: the file's path below ``footage.tracks``, and its digest."""
+
+    name: str
+    digest: str
+
+
+class VideoContext(Context):
+    """Where and when a video was made, and the settings that bear on it.
+
+    ``start`` is in seconds, since 1970 if ``dated``, and None for a video on a clock of its own.
+    It has either ``tracks`` or a ``detector``, whose model is named by its content.
+    """
+
+    camera: str
+    start: float | None
+    dated: bool
+    split: bool
+    drop_still: bool
+    ignore: list[tuple[float, float, float, float]]
+    thumbnails: bool
+    tracks: TrackFile | None = None
+    detector: DetectorSettings | None = None
+
+
+@dataclass(frozen=True)
+class Video(Source):
+    """One recording."""
+
+    context: VideoContext
+    embedded = True
+
+    @classmethod
+    def find(cls, listings: Sequence[Listing], settings: Settings) -> Iterator[Source]:
+        """A source for each video, with its camera, its start and any supplied tracks."""
+        recordings = _recordings(listings)
+        for recording, found in zip(recordings, _describe(recordings, settings), strict=True):
+            name, file = recording.name, recording.file
+            if "fault" in found:
+                yield Faulty.of(name, file, InputError(found["fault"]))
+            else:
+                yield cls(name, file.url, (file,), VideoContext(**found, **_how(found, settings)))
+
+    @classmethod
+    def prepare(cls, settings: Settings) -> None:
+        """Check that videos can be decoded and, unless tracks are supplied, people detected."""
+        models.require("av")
+        if not settings.footage.tracks:
+            models.require("trackers")
+            Detector(settings.detector)
+
+    @property
+    def tracks_digest(self) -> str:
+        """The digest of its track file, or "" if it has none."""
+        return self.context.tracks.digest if self.context.tracks else ""
+
+    def read(self, settings: Settings, threads: int) -> Tracklets:
+        """Track and embed the people in it."""
+        models.require("av")
+        from reid_core.vision.video import describe_video
+
+        context, tracks = self.context, None
+        if context.tracks:
+            url = absolute(settings.footage.tracks or "")
+            url = url if find_file(url) else f"{url}/{context.tracks.name}"
+            with naming(url):
+                tracks = read_tracks(read_bytes(url))
+        with open_file(self.url) as stream:
+            # By content, so that it survives renaming, and differs between files of one name.
+            own_clock = xxhash.xxh3_64_hexdigest(stream.read(2**20), seed=self.files[0].size)
+            stream.seek(0)
+            found = describe_video(
+                stream,
+                settings,
+                tracks=tracks,
+                split=context.split,
+                drop_still=context.drop_still,
+                ignore=context.ignore,
+                threads=threads,
+            )
+        start = context.start
+        table = Tracklets.from_columns(
+            {
+                "features": np.stack([each.features for each in found])
+                if found
+                else np.empty((0, 2)),
+                "camera": [context.camera] * len(found),
+                "tracklet": [each.name for each in found],
+                "start": np.array([each.start for each in found]) + (start or 0),
+                "end": np.array([each.end for each in found]) + (start or 0),
+                "clock": [own_clock if start is None else ""] * len(found),
+            }
+        )
+        return replace(
+            table,
+            rows=table.rows.assign(dated=context.dated),
+            thumbnails=[each.thumbnail for each in found] if settings.footage.thumbnails else None,
+            boxes=[each.boxes for each in found],
+        )
+
+
+def _recordings(listings: Sequence[Listing]) -> list[Recording]:
+    recordings: dict[str, Recording] = {}
+    for listing in listings:
+        if videos := listing.with_suffix(VIDEO_SUFFIXES):
+            inside = [
+                file.url for name, file in listing.files.items() if clocks.is_footage_csv(name)
+            ]
+            lists = tuple(dict.fromkeys([*lists_near(listing.root), *inside]))
+            for name, file in videos.items():
+                recordings.setdefault(file.url, Recording(listing.root, name, file, lists))
+    return list(recordings.values())
+
+
+def _describe(recordings: Sequence[Recording], settings: Settings) -> list[dict[str, Any]]:
     urls = sorted({url for recording in recordings for url in recording.lists}, key=len)
     lists = {url: clocks.read_footage_csv(url, settings.timezone) for url in urls}
     entries = [entry for listed in lists.values() for entry in listed]
@@ -63,52 +177,7 @@ def find(recordings: Sequence[Recording], settings: Settings) -> list[Source]:
             contexts.append({"camera": "", "fault": str(error)})
     if recordings and settings.footage.tracks:
         _add_tracks(recordings, contexts, absolute(settings.footage.tracks))
-    return [
-        Source(each.name, each.file.url, "video", (each.file,), "", it | _how(it, settings), True)
-        for each, it in zip(recordings, contexts, strict=True)
-    ]
-
-
-def read(source: Source, settings: Settings, threads: int) -> Tracklets:
-    models.require("av")
-    from reid_core.vision.video import describe_video
-
-    context, tracks = source.context, None
-    if "tracks" in context:
-        url = absolute(settings.footage.tracks or "")
-        url = url if find_file(url) else f"{url}/{context['tracks']['name']}"
-        with naming(url):
-            tracks = read_tracks(read_bytes(url))
-    with open_file(source.url) as stream:
-        # By content, so that it survives renaming, and differs between files of one name.
-        own_clock = xxhash.xxh3_64_hexdigest(stream.read(2**20), seed=source.files[0].size)
-        stream.seek(0)
-        found = describe_video(
-            stream,
-            settings,
-            tracks=tracks,
-            split=context["split"],
-            drop_still=context["drop_still"],
-            ignore=context["ignore"],
-            threads=threads,
-        )
-    start = context["start"]
-    table = Tracklets.from_columns(
-        {
-            "features": np.stack([each.features for each in found]) if found else np.empty((0, 2)),
-            "camera": [context["camera"]] * len(found),
-            "tracklet": [each.name for each in found],
-            "start": np.array([each.start for each in found]) + (start or 0),
-            "end": np.array([each.end for each in found]) + (start or 0),
-            "clock": [own_clock if start is None else ""] * len(found),
-        }
-    )
-    return replace(
-        table,
-        rows=table.rows.assign(dated=context["dated"]),
-        thumbnails=[each.thumbnail for each in found] if settings.footage.thumbnails else None,
-        boxes=[each.boxes for each in found],
-    )
+    return contexts
 
 
 def _placed(
@@ -165,7 +234,7 @@ def _digest(file: File) -> str:
 def _how(context: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
     """The settings that bear on one video."""
     footage, detected = settings.footage, not settings.footage.tracks
-    how = {
+    how: dict[str, Any] = {
         "split": detected if footage.split is None else footage.split,
         "drop_still": detected if footage.drop_still is None else footage.drop_still,
         "ignore": [list(region) for region in footage.ignore.get(context["camera"], [])],
@@ -174,5 +243,5 @@ def _how(context: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
     if detected:
         detector = settings.detector
         decided = {"model": models.identify(detector.model), "colour": detector.channel_order}
-        how["detector"] = detector.model_dump(mode="json") | decided
+        how["detector"] = detector.model_copy(update=decided)
     return how
