@@ -1,4 +1,4 @@
-"""Where the calls of a stage run side by side."""
+"""Where the steps of a stage run side by side."""
 
 import sys
 from abc import ABC, abstractmethod
@@ -7,9 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
-from threadpoolctl import threadpool_limits
-
-from reid_core._support.cpus import cores
+from reid_core._support.blas import one_blas_thread
+from reid_core._support.cpus import Load, cores, under
 
 T = TypeVar("T")
 Watch: TypeAlias = Callable[[str, Iterator[Any], int], Iterator[Any]]
@@ -29,6 +28,7 @@ class Executor(ABC):
 
 
 def unwatched(stage: str, results: Iterator[T], total: int) -> Iterator[T]:
+    """The `Watch` that shows nothing."""
     return results
 
 
@@ -40,11 +40,17 @@ class Threads(Executor):
     watch: Watch = unwatched
 
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
-        pool = ThreadPoolExecutor(self.workers or cores())
-        # One BLAS thread a step, as on a Dask worker, so that both round alike.
-        with threadpool_limits(1):
+        load = Load(workers=self.workers or cores(), steps=len(calls))
+
+        def run(call: Callable[[], T]) -> T:
+            with under(load):
+                return call()
+
+        pool = ThreadPoolExecutor(load.workers)
+        # As on a Dask worker, so that both round alike.
+        with one_blas_thread():
             try:
-                results = pool.map(lambda call: call(), calls.values())
+                results = pool.map(run, calls.values())
                 return list(self.watch(stage, results, len(calls)))
             finally:
                 interrupted = isinstance(sys.exception(), KeyboardInterrupt)

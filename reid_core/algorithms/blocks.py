@@ -4,8 +4,8 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeAlias, TypeVar
 
-from threadpoolctl import ThreadpoolController
-
+from reid_core._support.blas import one_blas_thread
+from reid_core._support.cpus import cores
 from reid_core._support.types import Array
 
 T = TypeVar("T")
@@ -25,11 +25,10 @@ def blocks(rows: int, columns: int, height: int = 256) -> list[slice]:
 
 def map_blocks(work: Callable[[slice], T], rows: int, columns: int, height: int = 256) -> list[T]:
     """Call ``work`` on each of `blocks`, giving each of BLAS's threads blocks of its own."""
-    blas = ThreadpoolController().select(user_api="blas")
-    threads = min((library["num_threads"] for library in blas.info()), default=1)
     affordable = _CELLS_AT_ONCE // min(height * max(columns, 1), _BLOCK_CELLS)
-    pool = ThreadPoolExecutor(min(threads, affordable))
-    with blas.limit(limits=1):
+    with one_blas_thread() as threads:
+        # BLAS counts the machine's cores, and knows nothing of a container's quota.
+        pool = ThreadPoolExecutor(min(threads, cores(), affordable))
         try:
             return list(pool.map(work, blocks(rows, columns, height)))
         finally:

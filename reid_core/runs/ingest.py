@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from reid_core._support import limits
-from reid_core._support.cpus import cores
+from reid_core._support.cpus import step_cores
 from reid_core._support.errors import FetchError, InputError, naming
 from reid_core._support.files import exists, find_file
 from reid_core._support.fingerprint import fingerprint
@@ -108,15 +108,13 @@ def _read_all(
     groups = list(batches(sized, most=2**20))
     if not groups:
         return []
-    # A few long videos are to fill the machine as many short ones do.
-    threads = min(cores(), -(-2 * cores() // len(groups)))
     keys = [
         runner.key(read, [(a.state, a.source.name, a.source.files) for a in group], embedder)
         for group in groups
     ]
     calls = {
         f"{group[0].source.name} ({number})": partial(
-            _read_group, runner.array_store, key, [a.source for a in group], settings, threads
+            _read_group, runner.array_store, key, [a.source for a in group], settings
         )
         for number, key, group in zip(count(1), keys, groups)
     }
@@ -125,7 +123,7 @@ def _read_all(
 
 
 def _read_group(
-    array_store: ArrayStore, key: str, sources: Sequence[Source], settings: Settings, threads: int
+    array_store: ArrayStore, key: str, sources: Sequence[Source], settings: Settings
 ) -> None:
     """Write the sources' parts, and then under ``key`` their rows and each one's fault."""
     if array_store.has(key):
@@ -134,7 +132,7 @@ def _read_group(
     faults = [""] * len(sources)
     for index, source in enumerate(sources):
         try:
-            tables[index] = read(source, settings, threads=threads)
+            tables[index] = read(source, settings, threads=step_cores())
         except InputError as error:
             faults[index] = str(error)
         except FetchError:

@@ -3,7 +3,9 @@
 A Prefect task costs some fifty times what a Dask task does, so a pair of cameras never gets one.
 """
 
+import math
 import uuid
+from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import cached_property, partial
 from types import NoneType
@@ -16,11 +18,12 @@ from prefect.context import TaskRunContext
 from prefect.utilities.annotations import quote
 from prefect_dask.task_runners import DaskTaskRunner
 
+from reid_core._support.cpus import Load
 from reid_core._support.errors import InputError
 from reid_core._support.executors import Executor, Watch
-from reid_core._support.files import absolute, exists
+from reid_core._support.files import absolute
 from reid_core.runs.request import Request
-from reid_tasks.worker import Step, attempt, call, lock_holder
+from reid_tasks.worker import Step, attempt, call, host_of, lock_holder, visible
 
 T = TypeVar("T")
 _WORKER_WAIT = 120
@@ -60,7 +63,9 @@ class DaskStages(Executor):
         client, run = self.client, uuid.uuid4().hex[:8]
         # The dashboard groups tasks by the first item of their keys.
         keys = [(stage, name, run) for name in calls]
-        futures = client.map(call, [*map(Step, keys, calls.values())], key=keys)
+        loads = loads_by_host(client.nthreads(), len(calls))
+        steps = [Step(key, work, loads) for key, work in zip(keys, calls.values(), strict=True)]
+        futures = client.map(call, steps, key=keys)
         try:
             for future in self.watch(stage, as_completed(futures, loop=client.loop), len(futures)):
                 if future.status != "finished":
@@ -87,17 +92,41 @@ class DaskStages(Executor):
             ) from None
         self.connected(client.dashboard_link)
         if self.runner.address:
-            _check_sight(client, "store", lock_holder, self.request.store)
-            for location in self.request.inputs:
-                _check_sight(client, "input", exists, absolute(location))
+            _check_workers_see(client, self.request)
         return client
 
 
-def _check_sight(client: Any, what: str, look: Callable[[str], object], url: str) -> None:
-    ours = look(url)
-    for worker, theirs in client.run(attempt, look, url).items():
-        if theirs != ours:
-            raise InputError(
-                f"The worker at {worker} cannot see the {what} {url}. Put it on S3 and give the "
-                "workers the AWS settings, or mount it at the same path."
-            )
+def loads_by_host(threads: Mapping[str, int], steps: int) -> dict[str, Load]:
+    """What a stage of so many steps asks of each machine, given each worker's address and threads.
+
+    >>> loads_by_host({"tcp://a:1": 1, "tcp://a:2": 1, "tcp://b:1": 1}, steps=6)
+    {'a': Load(workers=2, steps=4), 'b': Load(workers=1, steps=2)}
+    """
+    by_host: Counter[str] = Counter()
+    for address, count in threads.items():
+        by_host[host_of(address)] += count
+    return {
+        host: Load(workers=count, steps=math.ceil(steps * count / by_host.total()))
+        for host, count in by_host.items()
+    }
+
+
+def _check_workers_see(client: Any, request: Request) -> None:
+    """Refuse a cluster in which some worker does not see the store or an input as we do."""
+    token = lock_holder(request.store)
+    for worker, theirs in client.run(attempt, lock_holder, request.store).items():
+        if theirs != token:
+            raise _unseen(worker, f"the store {request.store}")
+    inputs = [absolute(location) for location in request.inputs]
+    ours = visible(inputs)
+    for worker, theirs in client.run(visible, inputs).items():
+        for location, here, there in zip(inputs, ours, theirs, strict=True):
+            if here and not there:
+                raise _unseen(worker, f"the input {location}")
+
+
+def _unseen(worker: str, what: str) -> InputError:
+    return InputError(
+        f"The worker at {worker} cannot see {what}. Put it on S3 and give the workers the AWS "
+        "settings, or mount it at the same path."
+    )
