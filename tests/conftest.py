@@ -12,7 +12,9 @@ os.environ.update(
 )
 os.environ.pop("PREFECT_API_URL", None)
 
-pytest_plugins = [f"fixtures.{name}" for name in ("fits", "footage", "results", "stores")]
+pytest_plugins = [
+    f"fixtures.{name}" for name in ("fits", "footage", "gateway", "results", "stores")
+]
 
 
 @pytest.fixture(scope="session")

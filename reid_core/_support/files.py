@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import fsspec
 
+from reid_core._support import s3
 from reid_core._support.errors import FetchError, InputError
 
 # Hidden and temporary files, and the folders that macOS, Windows and NAS boxes leave behind.
@@ -32,6 +33,7 @@ class File:
 
 
 def is_local(url: str) -> bool:
+    """Whether it is a path, and not a URL."""
     return "://" not in url
 
 
@@ -48,13 +50,14 @@ def absolute(location: str | Path) -> str:
 def filesystem(url: str, **options: Any) -> tuple[Any, str]:
     """The fsspec file system of a path or URL, and the path within it."""
     if is_local(url):
-        return fsspec.filesystem("file", auto_mkdir=True), url
+        return fsspec.filesystem("file"), url
     # A cached listing would hide another process's commit.
     fs = fsspec.filesystem("s3", use_listings_cache=False, **options)
     return fs, url.removeprefix("s3://")
 
 
 def exists(url: str) -> bool:
+    """Whether there is a file or a folder at a path or URL."""
     fs, path = filesystem(url)
     return bool(fs.exists(path))
 
@@ -65,6 +68,7 @@ def is_stray(path: str) -> bool:
 
 
 def suffix(path: str) -> str:
+    """A file name's ending in lower case, such as ``.mp4``."""
     return posixpath.splitext(path)[1].lower()
 
 
@@ -95,7 +99,12 @@ def list_folder(url: str) -> dict[str, File]:
         listing = fs.find(root, detail=True)
     except FileNotFoundError:
         raise InputError(f"There is no bucket at {url}. Check the URL.") from None
-    found = {path[len(root) + 1 :]: info for path, info in listing.items()}
+    # The S3 console marks a folder with an empty object whose name ends in a slash.
+    found = {
+        path.removeprefix(f"{root}/"): info
+        for path, info in listing.items()
+        if not path.endswith("/")
+    }
     stores = tuple(p.removesuffix("zarr.json") for p in found if f"/{p}".endswith("/zarr.json"))
     return {
         path: _remote(info)
@@ -110,6 +119,7 @@ def open_file(url: str) -> IO[bytes]:
 
 
 def read_bytes(url: str) -> bytes:
+    """A whole file. A failure of the disk or the network is a `FetchError`."""
     fs, path = filesystem(url)
     with _fetching(url):
         return bytes(fs.cat_file(path))
@@ -148,6 +158,10 @@ def _fetching(url: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, PermissionError) and is_local(url):
             raise _forbidden(url) from None
+        if s3.is_archived(error):
+            raise InputError(
+                f"{url} is archived in Glacier. Restore it, and the next run will read it."
+            ) from None
         raise FetchError(f"Could not read {url}: {error}") from error
 
 

@@ -221,7 +221,10 @@ def _add_tracks(recordings: Sequence[Recording], contexts: list[dict[str, Any]],
     for own, context in zip(keys, contexts, strict=True):
         tried = [form.format(key) for key in own if owners[key] == 1 for form in _TRACK_FILES]
         if name := next(filter(None, (names.get(n) or names.get(n.lower()) for n in tried)), None):
-            context["tracks"] = {"name": name, "digest": _digest(files[name])}
+            try:
+                context["tracks"] = {"name": name, "digest": _digest(files[name])}
+            except InputError as error:  # It is forbidden or archived.
+                context.setdefault("fault", str(error))
         else:
             fault = f"It has no track file. Put {own[0]}.txt in {url}, empty if nobody is in it."
             context.setdefault("fault", fault)

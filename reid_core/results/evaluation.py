@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from reid_core._support.errors import InputError
+from reid_core._support.private import atomic_file
 from reid_core._support.types import Array
 from reid_core.algorithms.blocks import Distances, euclidean
 from reid_core.algorithms.retrieval.scoring import (
@@ -21,7 +22,7 @@ from reid_core.algorithms.retrieval.scoring import (
     score_identities,
 )
 from reid_core.methods.base import Scorer
-from reid_core.results.exports.writing import atomic_file, write_npy_header
+from reid_core.results.exports.writing import write_npy_header
 from reid_core.results.snapshot import Snapshot
 from reid_core.results.tracking import score_against_files
 from reid_core.settings import Settings

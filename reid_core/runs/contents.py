@@ -16,6 +16,7 @@ from reid_core.store.nodes import Nodes
 
 T = TypeVar("T")
 _NODE = "fingerprints"
+_UNREAD = "unread-"  # It begins the digest of a file that could not be read.
 
 
 class Contents:
@@ -72,7 +73,9 @@ class Contents:
         """Keep the digests, and drop those of files that have left these inputs."""
         given = set(inputs)
         cache = {url: entry for url, entry in self._saved.items() if not within(url, given)}
-        cache |= {url: [self._files[url].stamp, found] for url, found in self._digests.items()}
+        for url, digest in self._digests.items():
+            if not digest.startswith(_UNREAD):
+                cache[url] = [self._files[url].stamp, digest]
         if cache != self._saved:
             self._nodes.write(_NODE, cache)
 
@@ -111,7 +114,9 @@ def _digests(files: Sequence[File]) -> dict[str, str]:
         except (InputError, FetchError) as error:
             if isinstance(error, FetchError) and exists(file.url):
                 raise
-            # It is forbidden or gone. Its reader will say so, and a new stamp brings a new try.
-            digest.update(f"{file.url} {file.stamp}".encode())
-        found[file.url] = digest.hexdigest()
+            # It is forbidden, archived or gone, as its reader will say. Each run tries it again,
+            # since restoring an object from Glacier does not change its stamp.
+            found[file.url] = _UNREAD + fingerprint(file.url, file.stamp)
+        else:
+            found[file.url] = digest.hexdigest()
     return found

@@ -1,38 +1,40 @@
 """Groups of Zarr arrays that are written once, under a key, and never changed."""
 
 import threading
-from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
+from cachetools import LRUCache
 
 from reid_core._support.files import is_local
 from reid_core._support.fingerprint import Keyed
 from reid_core._support.types import Array, Arrays
 from reid_core.store.groups import Groups, storable
 
-# Off S3, reading again is cheaper than touching fresh memory, which every worker would have to.
-_CACHE_BYTES, _S3_CACHE_BYTES = 2**25, 2**29
+# The cache's size in each process. From a disk, reading again is cheaper than touching fresh
+# memory, which every worker would have to; from S3 it is not.
+_CACHE_BYTES = 2**25
+_S3_CACHE_BYTES = 2**29
 
 
 class ArrayStore:
     """The ``arrays`` folder of a store, or with no URL a folder in memory.
 
-    Since nothing changes, each process keeps what it used last. It travels to a worker as its
+    Since nothing changes, each process caches what it used last. It travels to a worker as its
     URL.
     """
 
     def __init__(self, url: str | None = None) -> None:
         self.url = url
         self._groups = Groups(url)
-        self._cache: OrderedDict[tuple[str, str], Array] = OrderedDict()
-        self._room = _CACHE_BYTES if url is None or is_local(url) else _S3_CACHE_BYTES
-        self._cached_bytes = 0
-        self._lock = threading.Lock()
+        size = _CACHE_BYTES if url is None or is_local(url) else _S3_CACHE_BYTES
+        self._cache: Any = LRUCache(size, getsizeof=attrgetter("nbytes"))
+        self._cache_lock = threading.Lock()
         self._joined: dict[tuple[str, ...], Array] = {}
-        self._joining = threading.Lock()
+        self._join_lock = threading.Lock()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _shared_array_store, (self.url,)
@@ -46,35 +48,35 @@ class ArrayStore:
         return Ref(self, key)
 
     def has(self, key: str) -> bool:
+        """Whether a group has been written whole."""
         return self._groups.has(key)
 
     def names(self, key: str) -> list[str]:
+        """The names of a group's arrays."""
         return self._groups.names(key)
 
     def read(self, key: str, name: str) -> Array:
-        with self._lock:
-            if (array := self._cache.get((key, name))) is not None:
-                self._cache.move_to_end((key, name))
-                return array
-        array = self._groups.read(key, name)
-        self._remember(key, name, array)
+        """One array of a group, read-only."""
+        with self._cache_lock:
+            array: Array | None = self._cache.get((key, name))
+        if array is None:
+            array = self._groups.read(key, name)
+            self._remember(key, name, array)
         return array
 
     def join(self, keys: Sequence[str], name: str) -> Array:
         """Several groups' arrays end to end, which a stage's steps share and must not change."""
-        with self._joining:
-            if (name, *keys) not in self._joined:
-                self._joined.clear()
-                self._joined[name, *keys] = np.concatenate([self.read(key, name) for key in keys])
-            return self._joined[name, *keys]
+        wanted = (name, *keys)
+        with self._join_lock:
+            if wanted not in self._joined:
+                self._joined.clear()  # First, so that two are never in memory at once.
+                self._joined[wanted] = np.concatenate([self.read(key, name) for key in keys])
+            return self._joined[wanted]
 
     def _remember(self, key: str, name: str, array: Array) -> None:
-        with self._lock:
-            if (key, name) not in self._cache and array.nbytes <= self._room:
+        if array.nbytes <= self._cache.maxsize:
+            with self._cache_lock:
                 self._cache[key, name] = array
-                self._cached_bytes += array.nbytes
-            while self._cached_bytes > self._room:
-                self._cached_bytes -= self._cache.popitem(last=False)[1].nbytes
 
 
 class Ref(Keyed, Mapping[str, Array]):
@@ -88,6 +90,7 @@ class Ref(Keyed, Mapping[str, Array]):
         return self.array_store.read(self.key, name)
 
     def get(self, name: str, default: Any = None) -> Any:
+        """The array, or the default if the group has none of that name."""
         return self[name] if name in self else default  # noqa: SIM401
 
     def __contains__(self, name: object) -> bool:

@@ -7,28 +7,39 @@ would also write its group first, and clear what a twin task has written.
 
 import asyncio
 import json
+import math
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
+from fsspec.asyn import get_loop, sync
 from numcodecs import VLenUTF8
 from zarr.buffer import cpu
-from zarr.core.sync import sync
 from zarr.storage import FsspecStore, LocalStore, MemoryStore
 
 from reid_core._support.files import filesystem, is_local
+from reid_core._support.private import draft, make_folder, mode_within
 from reid_core._support.types import Array, Arrays
 from reid_core.store.nodes import group_metadata
 
+# Large chunks mean few requests: small ones read seven times as slowly from a local S3 server.
 _CHUNK_BYTES = 2**24
 
 
 class Groups:
-    """A group's own ``zarr.json`` is written last, so a group that has one is whole."""
+    """The groups in the ``arrays`` folder of the store at a URL, or in memory if that is None.
+
+    A group's own ``zarr.json`` is written last, so a group that has one is whole.
+    """
 
     def __init__(self, url: str | None) -> None:
         self._url = url
-        self._store = _LocalBackend(url) if url is None or is_local(url) else _S3Backend(url)
+        self._store: _MemoryBackend | _DiskBackend | _S3Backend
+        if url is None:
+            self._store = _MemoryBackend()
+        else:
+            self._store = _DiskBackend(url) if is_local(url) else _S3Backend(url)
 
     def write(self, key: str, arrays: Arrays) -> None:
         """Write arrays that are `storable`."""
@@ -38,18 +49,22 @@ class Groups:
             files[f"{path}/zarr.json"] = json.dumps(metadata).encode()
             rows, chunks = _chunks(path, metadata)
             for number, chunk in enumerate(chunks):
-                files[chunk] = _encode(np.atleast_1d(array)[number * rows :][:rows], rows)
+                first = number * rows
+                files[chunk] = _encode(np.atleast_1d(array)[first : first + rows], rows)
         self._store.set(files)
         group = group_metadata({"arrays": list(arrays)})
         self._store.set({f"{key}/zarr.json": json.dumps(group).encode()})
 
     def has(self, key: str) -> bool:
+        """Whether a group has been written whole."""
         return self._store.get([f"{key}/zarr.json"])[0] is not None
 
     def names(self, key: str) -> list[str]:
+        """The names of a group's arrays."""
         return list(self._metadata(key)["attributes"]["arrays"])
 
     def read(self, key: str, name: str) -> Array:
+        """One array, read-only. A missing file raises `FileNotFoundError`."""
         path = f"{key}/{name}"
         try:
             metadata = self._metadata(path)
@@ -80,7 +95,8 @@ def storable(values: Any) -> Array:
 
 def _array_metadata(array: Array) -> dict[str, Any]:
     """Uncompressed chunks of whole rows, which read fastest."""
-    rows = max(_CHUNK_BYTES // max(array[:1].nbytes if array.ndim else 1, 1), 1)
+    row_bytes = array[:1].nbytes if array.ndim else 1
+    rows = max(_CHUNK_BYTES // max(row_bytes, 1), 1)
     chunk = [min(size, rows) for size in array.shape[:1]] + list(array.shape[1:])
     text = array.dtype.kind == "T"
     codec = {"name": "bytes", "configuration": {"endian": "little"}}
@@ -105,7 +121,7 @@ def _chunks(path: str, metadata: dict[str, Any]) -> tuple[int, list[str]]:
     if not shape:
         return 1, [f"{path}/c"]
     rows = metadata["chunk_grid"]["configuration"]["chunk_shape"][0]
-    count = -(-shape[0] // rows) * all(shape)
+    count = math.ceil(shape[0] / rows) if all(shape) else 0
     return rows, [f"{path}/c.{number}{'.0' * (len(shape) - 1)}" for number in range(count)]
 
 
@@ -129,11 +145,11 @@ def _decode(contents: list[Array], rows: int, metadata: dict[str, Any]) -> Array
     return chunks[0].reshape(shape) if len(chunks) == 1 else np.concatenate(chunks)[: shape[0]]
 
 
-class _LocalBackend:
-    """Files on disk or in memory, which the calling thread handles soonest."""
+class _MemoryBackend:
+    """Files in this process's memory."""
 
-    def __init__(self, url: str | None) -> None:
-        self._store = MemoryStore() if url is None else LocalStore(f"{url}/arrays")
+    def __init__(self) -> None:
+        self._store = MemoryStore()
 
     def get(self, paths: list[str]) -> list[Any]:
         return [self._store.get_sync(path, prototype=cpu.buffer_prototype) for path in paths]
@@ -141,6 +157,32 @@ class _LocalBackend:
     def set(self, files: Mapping[str, Any]) -> None:
         for path, content in files.items():
             self._store.set_sync(path, cpu.Buffer.from_bytes(content))
+
+
+class _DiskBackend:
+    """Files on disk, which the calling thread handles sooner than an event loop would."""
+
+    def __init__(self, url: str) -> None:
+        self._root = url
+        self._store = LocalStore(f"{url}/arrays")
+
+    def get(self, paths: list[str]) -> list[Any]:
+        return [self._store.get_sync(path, prototype=cpu.buffer_prototype) for path in paths]
+
+    def set(self, files: Mapping[str, Any]) -> None:
+        """Write as `LocalStore` does, but with no wider a mode than the store's own folder has.
+
+        That folder carries its maker's umask to workers that were started with another.
+        """
+        mode = mode_within(self._root)
+        targets = [Path(self._root, "arrays", path) for path in files]
+        for folder in dict.fromkeys(target.parent for target in targets):
+            make_folder(folder, mode)
+        for target, content in zip(targets, files.values(), strict=True):
+            with draft(target.parent, mode) as (path, file):
+                file.write(content)
+                file.close()
+                path.replace(target)
 
 
 class _S3Backend:
@@ -151,15 +193,20 @@ class _S3Backend:
         self._store = FsspecStore(fs, path=f"{path}/arrays")
 
     def get(self, paths: list[str]) -> list[Any]:
-        return sync(_together([self._store.get(path, cpu.buffer_prototype) for path in paths]))
+        return _together([self._store.get(path, cpu.buffer_prototype) for path in paths])
 
     def set(self, files: Mapping[str, Any]) -> None:
-        sync(_together([self._store.set(p, cpu.Buffer.from_bytes(c)) for p, c in files.items()]))
+        buffers = {path: cpu.Buffer.from_bytes(content) for path, content in files.items()}
+        _together([self._store.set(path, buffer) for path, buffer in buffers.items()])
 
 
-async def _together(requests: list[Any]) -> list[Any]:
-    """Every request ends before a failed one is raised, so that none outlives the run."""
-    outcomes = await asyncio.gather(*requests, return_exceptions=True)
+def _together(requests: list[Any]) -> list[Any]:
+    """Await requests side by side. All end before a failure is raised, so none outlives the run."""
+
+    async def gather() -> list[Any]:
+        return await asyncio.gather(*requests, return_exceptions=True)
+
+    outcomes: list[Any] = sync(get_loop(), gather)
     for outcome in outcomes:
         if isinstance(outcome, BaseException):
             raise outcome

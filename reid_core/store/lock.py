@@ -13,7 +13,9 @@ import psutil
 from reid_core._support.errors import StoreBusyError
 from reid_core.store.nodes import Nodes
 
+# Long enough to outlast a passing outage, short enough that a dead holder delays little.
 LEASE_SECONDS = 60.0
+_RENEWALS_PER_LEASE = 6
 
 
 class Lock:
@@ -30,23 +32,27 @@ class Lock:
         self._renewer = threading.Thread(target=self._renew, name="reidnet-lease", daemon=True)
 
     def acquire(self) -> None:
-        if last := self.nodes.last("locks"):
-            self.displaced = not _is_dead(last[1])
-            if self.displaced and time.time() < last[1]["expires"]:
-                raise _busy(last[1])
-        self.number = last[0] + 1 if last else 1
+        """Take the lock and keep renewing it, or raise `StoreBusyError`."""
+        last_number, lease = self.nodes.last("locks") or (0, None)
+        if lease is not None:
+            self.displaced = not _is_dead(lease)
+            if self.displaced and time.time() < lease["expires"]:
+                raise _busy(lease)
+        self.number = last_number + 1
         if not self.nodes.create(f"locks/{self.number}", self._lease()):
             raise _busy(self.nodes.read(f"locks/{self.number}"))
         self.nodes.remove([f"locks/{n}" for n in self.nodes.numbers("locks") if n < self.number])
         self._renewer.start()
 
     def check(self) -> None:
+        """Raise `StoreBusyError` if another writer has taken the lock over."""
         if holder(self.nodes) != self.token:
             raise StoreBusyError(
                 "This run stalled, and another has taken the store over. It published nothing."
             )
 
     def release(self) -> None:
+        """Give the lock up. This never raises."""
         self._released.set()
         self._renewer.join()
         # If the store cannot be reached, the lease runs out by itself.
@@ -55,7 +61,7 @@ class Lock:
             self.nodes.remove([f"locks/{self.number}"])
 
     def _renew(self) -> None:
-        while not self._released.wait(LEASE_SECONDS / 6):
+        while not self._released.wait(LEASE_SECONDS / _RENEWALS_PER_LEASE):
             # A missed renewal is harmless: the next may succeed, and a commit checks the lock.
             with suppress(Exception):
                 self.check()

@@ -3,18 +3,23 @@
 import json
 import os
 import shutil
-import uuid
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
+from reid_core._support import s3
 from reid_core._support.errors import InputError
 from reid_core._support.files import filesystem, is_local
+from reid_core._support.private import draft, make_folder, mode_within
+
+T = TypeVar("T")
+_WAITING_THREADS = 8  # They only wait for the disk or the network, so cores do not matter.
 
 
 def group_metadata(attributes: Mapping[str, Any]) -> dict[str, Any]:
+    """The content of a Zarr group's ``zarr.json``."""
     return {"zarr_format": 3, "node_type": "group", "attributes": attributes}
 
 
@@ -26,6 +31,7 @@ class Nodes:
         self.fs, self.root = filesystem(url)
 
     def read(self, path: str) -> dict[str, Any] | None:
+        """A group's document, or None if there is none."""
         try:
             content = self.fs.cat_file(self._document(path))
         except (FileNotFoundError, NotADirectoryError):
@@ -36,12 +42,13 @@ class Nodes:
             raise InputError(f"{self._document(path)} is damaged. Restore a backup.") from None
 
     def write(self, path: str, attributes: Mapping[str, Any]) -> None:
-        self._put(path, attributes, "overwrite")
+        """Write a group's document, in place of any that is there."""
+        self._put(path, attributes, replace=True)
 
     def create(self, path: str, attributes: Mapping[str, Any]) -> bool:
         """Write a document unless there is one. Of two that try at once, exactly one wins."""
         try:
-            self._put(path, attributes, "create")
+            self._put(path, attributes, replace=False)
         except OSError:
             # Servers refuse in different ways, and refuse the retry of a write that succeeded.
             if (found := self.read(path)) is None:
@@ -50,13 +57,17 @@ class Nodes:
         return True
 
     def children(self, path: str) -> list[str]:
+        """The names of the files and folders directly inside a group."""
+        folder = f"{self.root}/{path}".rstrip("/")
         try:
-            entries = self.fs.ls(f"{self.root}/{path}".rstrip("/"), detail=False)
+            entries = [entry.rstrip("/") for entry in self.fs.ls(folder, detail=False)]
         except FileNotFoundError:
             return []
-        return [name for entry in entries if (name := entry.rstrip("/").rpartition("/")[2])]
+        # A folder that was made in the S3 console lists itself.
+        return [entry.rpartition("/")[2] for entry in entries if entry != folder]
 
     def numbers(self, path: str) -> list[int]:
+        """The children whose names are numbers, in order."""
         return sorted(int(name) for name in self.children(path) if name.isdecimal())
 
     def last(self, path: str) -> tuple[int, dict[str, Any]] | None:
@@ -65,56 +76,66 @@ class Nodes:
             for number in reversed(numbers):
                 if (found := self.read(f"{path}/{number}")) is not None:
                     return number, found
+            # A writer may have replaced them all since we listed them.
             if numbers == self.numbers(path):
                 break
         return None
 
     def remove(self, paths: list[str]) -> None:
-        """Remove groups, documents first, so that a half-removed one never looks whole."""
-        if not self.local:
-            for targets in ([*map(self._document, paths)], self._files_below(paths)):
-                if targets:
-                    self.fs.rm(targets)
-            return
-        _each(self._remove_folder, paths)
+        """Remove groups, or raise. Documents go first, so a half-removed one never looks whole."""
+        if self.local:
+            _each(self._remove_folder, paths)
+        else:
+            s3.delete(self.fs, [self._document(path) for path in paths])
+            listings = _each(self._files_below, paths)
+            s3.delete(self.fs, [file for listing in listings for file in listing])
 
     def flush(self, paths: list[str]) -> None:
         """Make groups survive a power cut. S3 has done so by the time it answers."""
         if self.local:
-            folders = [Path(self.root, path) for path in paths]
-            _each(_sync, {e for f in folders for e in (*f.rglob("*"), f, f.parent)})
+            entries: set[Path] = set()
+            for path in paths:
+                folder = Path(self.root, path)
+                entries.update(folder.rglob("*"), (folder, folder.parent))
+            _each(_sync, entries)
 
     def _remove_folder(self, path: str) -> None:
         Path(self._document(path)).unlink(missing_ok=True)
         with suppress(FileNotFoundError):
             shutil.rmtree(Path(self.root, path))
 
-    def _files_below(self, paths: list[str]) -> list[str]:
-        return [file for path in paths for file in self.fs.find(f"{self.root}/{path}/")]
+    def _files_below(self, path: str) -> list[str]:
+        return list(self.fs.find(f"{self.root}/{path}/"))
 
     def _document(self, path: str) -> str:
         return "/".join(filter(None, (self.root, path, "zarr.json")))
 
-    def _put(self, path: str, attributes: Mapping[str, Any], mode: str) -> None:
+    def _put(self, path: str, attributes: Mapping[str, Any], *, replace: bool) -> None:
         content = json.dumps(group_metadata(attributes)).encode()
-        if not self.local:
-            self.fs.pipe_file(self._document(path), content, mode=mode)
-            return
-        target = Path(self._document(path))
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f"{uuid.uuid4().hex}.partial")
-        try:
-            draft.write_bytes(content)
-            _sync(draft)
-            (os.link if mode == "create" else os.replace)(draft, target)
-        finally:
-            draft.unlink(missing_ok=True)
+        if self.local:
+            self._put_on_disk(Path(self._document(path)), content, replace=replace)
+        elif replace:
+            self.fs.pipe_file(self._document(path), content)
+        else:
+            s3.create(self.fs, self._document(path), content)
+
+    def _put_on_disk(self, target: Path, content: bytes, *, replace: bool) -> None:
+        mode = mode_within(self.root)
+        make_folder(target.parent, mode)
+        with draft(target.parent, mode & mode_within(target)) as (path, file):
+            file.write(content)
+            file.close()
+            _sync(path)
+            if replace:
+                os.replace(path, target)
+            else:
+                os.link(path, target)  # Unlike renaming, it fails if the target exists.
 
 
-def _each(action: Callable[[Any], None], items: Iterable[Any]) -> None:
-    """Wait for the disk side by side."""
-    with ThreadPoolExecutor(8) as pool:
-        list(pool.map(action, items))
+def _each(action: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """Wait for the disk or the network side by side."""
+    with ThreadPoolExecutor(_WAITING_THREADS) as pool:
+        return list(pool.map(action, items))
 
 
 def _sync(path: Path) -> None:

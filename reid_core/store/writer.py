@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from reid_core._support.errors import InputError, StoreBusyError
+from reid_core._support.private import make_folder
 from reid_core.store.arrays import ArrayStore
 from reid_core.store.lock import Lock
 from reid_core.store.manifest import FORMAT, Manifest
@@ -80,7 +81,7 @@ def writing(store: Store) -> Iterator[Writer]:
     nodes = store.nodes
     had_folder = not nodes.local or Path(store.url).exists()
     if not had_folder:
-        Path(store.url).mkdir(parents=True, exist_ok=True)
+        make_folder(Path(store.url))
     if not store.exists:
         nodes.create("", {"reidnet_format": FORMAT})
     for folder in _FOLDERS:

@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 
 from harness import cli, identities, rows_of, run, save, tree
 from reid_core import simulate
+from reid_core._support.private import atomic_file
 from reid_core.results.exports.time_formats import iso_8601, timestamps
-from reid_core.results.exports.writing import atomic_file, file_names
+from reid_core.results.exports.writing import file_names
 from reid_core.results.snapshot import Snapshot
 
 

@@ -26,7 +26,7 @@ def attempt(how, store, copy, source, stop_at):
     writes = itertools.count()
 
     def watch(event, arguments):
-        grows = event in ("os.mkdir", "os.link") or (event == "open" and "w" in str(arguments[1]))
+        grows = event in ("os.mkdir", "os.link") or (event == "open" and arguments[1] in ("w", "x"))
         changes = grows or (how == "kill" and event in ("os.rename", "os.remove", "shutil.rmtree"))
         if changes and str(arguments[0]).startswith(copy) and next(writes) >= stop_at:
             if how == "kill":

@@ -25,7 +25,7 @@ def demo(
     """
     import numpy as np
 
-    from reid_core.results.exports.writing import atomic_file
+    from reid_core._support.private import atomic_file
     from reid_core.results.report.page import write_report
     from reid_core.results.snapshot import reading
     from reid_core.runs.request import Request

@@ -5,11 +5,12 @@ from pathlib import Path, PurePosixPath
 import pyarrow as pa
 
 from reid_core._support.errors import InputError
+from reid_core._support.private import atomic_file
 from reid_core.results.exports.features import write_features
 from reid_core.results.exports.mot import write_mot
 from reid_core.results.exports.periods import ALWAYS, Period
 from reid_core.results.exports.tables import TABLES, fitted
-from reid_core.results.exports.writing import atomic_file, write_csv, write_parquet
+from reid_core.results.exports.writing import write_csv, write_parquet
 from reid_core.results.snapshot import Snapshot
 
 _FORMATS = dict.fromkeys(TABLES, (".csv", ".parquet")) | {"features": (".npz", ".parquet", ".csv")}

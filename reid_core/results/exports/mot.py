@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from reid_core._support.errors import InputError
-from reid_core.results.exports.writing import atomic_file, file_names, write_csv
+from reid_core._support.private import atomic_file
+from reid_core.results.exports.writing import file_names, write_csv
 from reid_core.results.snapshot import Snapshot
 
 _LINE = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,-1,-1,-1"

@@ -1,12 +1,8 @@
-"""Files that appear whole or not at all, with text that stays text."""
+"""Writing tables as CSV, Parquet and NumPy files, with text that stays text."""
 
 import re
-import secrets
-import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import IO, Any, BinaryIO
 from unicodedata import normalize
 
@@ -15,54 +11,11 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import parquet
 
-from reid_core._support.errors import InputError
-from reid_core._support.files import absolute, filesystem, is_local
 from reid_core.results.exports.time_formats import with_text_times
 
 _FORMULA = r"\s*[=+\-@\t\r]"
 _NUMBER = r"[+-]?\d+(\.\d+)?"
-_BAD_PATH = (
-    PermissionError,
-    FileExistsError,
-    FileNotFoundError,
-    NotADirectoryError,
-    IsADirectoryError,
-)
 _DEVICES = r"(?i)(con|prn|aux|nul|com\d|lpt\d)(\.|$)"
-
-
-@contextmanager
-def atomic_file(location: str | Path) -> Iterator[BinaryIO]:
-    """A file to write, which takes its place at a path or URL only if nothing goes wrong."""
-    url = absolute(location)
-    folder = Path(url).parent if is_local(url) else Path(tempfile.gettempdir())
-    partial = folder / f".reidnet-{secrets.token_hex(6)}.partial"
-    try:
-        with _writable(location):
-            folder.mkdir(parents=True, exist_ok=True)
-            file = partial.open("xb")
-        with file:
-            yield file
-        with _writable(location):
-            if is_local(url):
-                partial.replace(url)
-            else:
-                bucket, path = filesystem(url)
-                bucket.put_file(str(partial), path)
-    finally:
-        with suppress(OSError):
-            partial.unlink()
-
-
-@contextmanager
-def _writable(location: str | Path) -> Iterator[None]:
-    try:
-        yield
-    except _BAD_PATH as error:
-        reason = "a file is in the way" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(
-            f"Cannot write {location}: {reason or error}. Choose another path."
-        ) from None
 
 
 def write_csv(frames: Iterable[pd.DataFrame], file: BinaryIO) -> None:

@@ -11,10 +11,10 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reid_core._support.errors import InputError
+from reid_core._support.private import atomic_file
 from reid_core.results.exports.periods import ALWAYS, Period
 from reid_core.results.exports.tables import visits
 from reid_core.results.exports.time_formats import duration, readable
-from reid_core.results.exports.writing import atomic_file
 from reid_core.results.report import health, people
 from reid_core.results.report.accuracy import accuracy
 from reid_core.results.report.charts import on_main_clock, people_over_time
