@@ -5,7 +5,6 @@ name: reidnet
 x-reidnet: &reidnet
   image: reidnet:local
   pull_policy: never
-  build: {context: .., dockerfile: infra/Dockerfile}
   init: true
   restart: unless-stopped
 
@@ -33,6 +32,9 @@ services:
 
   prefect-server:
     <<: *reidnet
+    # This service alone builds the image. Four that built one tag would race to write it.
+    build: {context: .., dockerfile: infra/Dockerfile}
+    pull_policy: build
     command: prefect server start --host 0.0.0.0
     environment:
       PREFECT_SERVER_API_AUTH_STRING: &login admin:${PREFECT_PASSWORD:?Choose a password for Prefect}
@@ -71,12 +73,14 @@ services:
     <<: *reidnet
     # Dask runs any code it is sent, so only the dashboard is published.
     command: dask scheduler --port 8786 --dashboard-address :8787
+    depends_on: [prefect-server]
     ports: ["127.0.0.1:8787:8787"]
 
   dask-worker:
     <<: *reidnet
     command: dask worker tcp://dask-scheduler:8786 --nthreads 1 --memory-limit 0 --no-dashboard
     environment: *s3
+    depends_on: [dask-scheduler]
     deploy: {replicas: 2}
     volumes: ["cache:/home/reidnet/.cache"]
 

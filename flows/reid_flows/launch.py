@@ -13,6 +13,7 @@ from reid_core.settings import Settings
 
 
 def launch(request: Request, settings: Settings, scheduler: str | None) -> Outcome:
+    """Run a request as a Prefect flow run, on the cluster at ``scheduler`` or on a new one."""
     # The command reports failures itself; the flow run keeps its log in Prefect.
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     preload = ["reid_core.runs.update", METHODS[settings.method].partition(":")[0]]
@@ -29,12 +30,11 @@ def launch(request: Request, settings: Settings, scheduler: str | None) -> Outco
         from reid_tasks.cluster import local_cluster
 
         cluster = pool.submit(address)
-        from reid_flows.run import run
+        from reid_flows.run import run_here
 
         gc.freeze()  # Else the workers would wait while a collection walks all that is imported.
         with server.using(prefect):
-            outcome: Outcome = run(**vars(request), scheduler=cluster.result())
-        return outcome
+            return run_here(request, cluster.result())
 
 
 def _starters() -> ThreadPoolExecutor:

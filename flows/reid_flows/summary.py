@@ -1,9 +1,12 @@
 """A run's outcome in a few lines."""
 
+import sys
+
 from reid_core.runs.request import Outcome
 
 
 def summarise(outcome: Outcome) -> list[str]:
+    """What the run did, in counts alone. These lines go to Prefect, so they quote no input."""
     manifest = outcome.manifest
     counts = {
         "added": outcome.added,
@@ -20,7 +23,6 @@ def summarise(outcome: Outcome) -> list[str]:
         f"The store has {counted(manifest.tracklets, 'tracklet')} from "
         f"{counted(len(manifest.cameras), 'camera')}, "
         f"and {counted(manifest.identities, 'identity')}.",
-        *(manifest.notes if outcome.rounds else ()),
     ]
     if outcome.waiting:
         lines.append(
@@ -29,6 +31,20 @@ def summarise(outcome: Outcome) -> list[str]:
     return lines
 
 
+def show_details(outcome: Outcome) -> None:
+    """Print what may quote the inputs: why files were set aside, and the method's notes."""
+    for entry in outcome.set_aside:
+        print(f"Set aside {entry.reason}", file=sys.stderr)
+    if outcome.rounds:
+        for note in outcome.manifest.notes:
+            print(note)
+
+
 def counted(number: int, noun: str) -> str:
+    """A number with its noun.
+
+    >>> counted(1, "camera"), counted(1200, "identity")
+    ('1 camera', '1,200 identities')
+    """
     plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
     return f"{number:,} {noun if number == 1 else plural}"

@@ -39,7 +39,9 @@ def is_local(url: str) -> bool:
 
 def absolute(location: str | Path) -> str:
     """The one spelling of a path or URL, which means the same on every worker."""
-    url = str(location).removeprefix("file://")
+    if not isinstance(location, str | os.PathLike) or "\0" in os.fspath(location):
+        raise InputError(f"Locations are paths or s3:// URLs, not {location!r}.")
+    url = os.fspath(location).removeprefix("file://")
     if is_local(url):
         return str(Path(os.path.expanduser(url)).resolve())
     if not url.startswith("s3://"):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from reid_core._support.arguments import PositiveCount, checked
 from reid_core._support.errors import InputError
 from reid_core.results.exports.periods import Period
 from reid_core.results.exports.tables import TABLES
@@ -72,6 +73,7 @@ class OpenStore:
 
         return self._read(lambda snapshot: evaluate_store(snapshot, rerank=rerank, truth=truth))
 
+    @checked
     def search(
         self,
         tracklet: ArrayLike | None = None,
@@ -80,7 +82,7 @@ class OpenStore:
         image: str | Path | None = None,
         camera: ArrayLike | None = None,
         at: Any = None,
-        top: int = 10,
+        top: PositiveCount = 10,
     ) -> pd.DataFrame:
         """Rank the store's tracklets against one query or many; many at once are much faster.
 
@@ -102,8 +104,6 @@ class OpenStore:
         asked: list[Any] = [query for query in (tracklet, features, image) if query is not None]
         if len(asked) != 1 or not np.size(asked[0]):
             raise InputError("Give one of tracklet, features and image, with at least one query.")
-        if top < 1 or top % 1:
-            raise InputError(f"top must be a whole number from 1, not {top}.")
 
         def run(snapshot: Snapshot) -> pd.DataFrame:
             if self._searcher is None or self._searcher.snapshot is not snapshot:

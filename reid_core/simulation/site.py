@@ -1,29 +1,56 @@
-"""A simulated site, for the demo, tests and benchmarks."""
+"""A simulated site, for the demo, tests and benchmarks.
+
+Its constants describe a plausible office building. None was measured.
+"""
+
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
+from reid_core._support import limits
+from reid_core._support.arguments import Count, PositiveCount, Share, Size, checked
 from reid_core._support.types import Array
 
 FIRST_DAY = 1_767_225_600  # 2026-01-01, UTC
-_OPENS, _OPEN_FOR, _DAY = 8 * 3600, 10 * 3600, 86_400
-_BLOCK = 16_384
+_LAST_DAY = 36_500  # Later days would have dates that no reader takes.
+_DAY = 86_400
+_OPENING_TIME = 8 * 3600
+_OPEN_SECONDS = 10 * 3600
+
+_IN_VIEW_SECONDS = (6, 15)
+_CORRIDOR_SECONDS = (15, 120)
+_OVERLAP_SECONDS = 3
+_RETURN_SECONDS = 60  # Out of one camera's view and back into it.
+_AWAY_SECONDS = (3600, 10_800)
+_PACE_SPREAD = 0.15  # Of the logarithm of a person's pace, and again of each walk's.
+_EXIT_SHARES = [0.45, 0.2, 0.25, 0.1]  # On round the ring, back, and the two short cuts.
+
+_STAFF_VISITS = 30
+_STAFF_REVISITS = 0.1
+_STAFF_ARRIVE_WITHIN = 0.1  # Of the opening hours.
+
+_CLOTHES_DIRECTIONS = 64
+_POSE_DIRECTIONS = 8
+_ROWS_AT_ONCE = 16_384
 
 
+@checked
 def simulate(
-    people: int = 300,
-    cameras: int = 6,
+    people: PositiveCount = 300,
+    cameras: Annotated[int, Field(ge=1, le=limits.CAMERAS)] = 6,
     *,
-    day: int = 0,
-    dimensions: int = 128,
-    seed: int = 0,
-    visits: float = 5.0,
-    seen_once: float = 0.2,
-    revisits: float = 0.03,
-    look_alikes: float = 0.1,
-    staff: int = 0,
-    overlap: float = 0.0,
-    camera_bias: float = 0.6,
-    noise: float = 1.0,
+    day: Annotated[int, Field(ge=0, le=_LAST_DAY)] = 0,
+    dimensions: Annotated[int, Field(ge=1, le=limits.DIMENSIONS)] = 128,
+    seed: Count = 0,
+    visits: Annotated[float, Field(ge=2, le=_DAY)] = 5.0,
+    seen_once: Share = 0.2,
+    revisits: Share = 0.03,
+    look_alikes: Share = 0.1,
+    staff: Count = 0,
+    overlap: Share = 0.0,
+    camera_bias: Size = 0.6,
+    noise: Size = 1.0,
 ) -> dict[str, Array]:
     """One day of a site, as the columns of a labelled tracklet table in order of time.
 
@@ -32,6 +59,9 @@ def simulate(
 
     Parameters
     ----------
+    people, cameras : how many of each.
+    day : the day's number, from 0 for 2026-01-01.
+    dimensions : the length of a tracklet's features.
     visits : the mean number of tracklets of a person who is seen more than once.
     seen_once : the share of people who pass one camera, once.
     revisits : the share of steps at which a person stays away for an hour or more.
@@ -41,32 +71,46 @@ def simulate(
     camera_bias, noise : the size of a camera's shift and of a tracklet's own variation, against
         the differences between people.
 
+    Returns
+    -------
+    ``features`` of shape (tracklets, dimensions); and ``camera``, ``tracklet``, ``start``, ``end``
+    and ``label``, each of shape (tracklets,). The times are ``datetime64``.
+
     Examples
     --------
     >>> site = simulate(people=50, cameras=4, dimensions=32)
     >>> site["features"].shape[1], len(set(site["label"])), len(set(site["camera"]))
     (32, 50, 4)
     """
-    site, today = np.random.default_rng([seed]), np.random.default_rng([seed, 1, day])
-    exits, transit = _corridors(site, cameras, overlap)
-    stops = np.where(today.random(people) < seen_once, 1, 2 + today.poisson(visits - 2, people))
-    stops = np.concatenate([stops, np.full(staff, 30)])
-    away = np.concatenate([np.full(people, revisits), np.full(staff, 0.1)])
-    person, camera, start, end = _walk(today, exits, transit, stops, away)
+    limits.check(people + staff, limits.ROWS_PER_FILE, "people", "Simulate several days.")
+    site_rng = np.random.default_rng([seed])
+    day_rng = np.random.default_rng([seed, 1, day])
+    exits, transit = _corridors(site_rng, cameras, overlap)
 
-    rank = min(dimensions, 64)
-    looks = today.standard_normal((people + staff, rank))
-    alike = np.flatnonzero(today.random(people) < look_alikes)
-    looks[alike] = 0.8 * looks[today.integers(people, size=len(alike))] + 0.6 * looks[alike]
-    looks[people:] = 0.9 * site.standard_normal(rank) + 0.44 * looks[people:]
+    passes_once = day_rng.random(people) < seen_once
+    stops = np.where(passes_once, 1, 2 + day_rng.poisson(visits - 2, people))
+    stops = np.concatenate([stops, np.full(staff, _STAFF_VISITS)])
+    away = np.concatenate([np.full(people, revisits), np.full(staff, _STAFF_REVISITS)])
+    person, camera, start, end = _walk(day_rng, exits, transit, stops, away)
+
+    rank = min(dimensions, _CLOTHES_DIRECTIONS)
+    looks = day_rng.standard_normal((people + staff, rank))
+    # Each mixture's weights have squares that add up to one, which keeps the variance.
+    alike = np.flatnonzero(day_rng.random(people) < look_alikes)
+    copied = day_rng.integers(people, size=len(alike))
+    looks[alike] = 0.8 * looks[copied] + 0.6 * looks[alike]
+    uniform = site_rng.standard_normal(rank)
+    looks[people:] = 0.9 * uniform + 0.44 * looks[people:]
     features = _appearance(
-        site, today, looks, person, camera, cameras, dimensions, camera_bias, noise
+        site_rng, day_rng, looks, person, camera, cameras, dimensions, camera_bias, noise
     )
 
+    digits = len(str(cameras))
+    names = np.array([f"cam{number + 1:0{digits}}" for number in range(cameras)])
     midnight = FIRST_DAY + day * _DAY
     return {
         "features": features,
-        "camera": np.array([f"cam{c + 1:0{len(str(cameras))}}" for c in range(cameras)])[camera],
+        "camera": names[camera],
         "tracklet": np.arange(len(person)),
         "start": ((midnight + start) * 1000).astype("datetime64[ms]"),
         "end": ((midnight + end) * 1000).astype("datetime64[ms]"),
@@ -75,41 +119,53 @@ def simulate(
 
 
 def _corridors(rng: np.random.Generator, cameras: int, overlap: float) -> tuple[Array, Array]:
-    """Each camera's four ways on, round a ring with short cuts, and the seconds each takes."""
+    """The four ways on from each camera, round a ring with short cuts.
+
+    Returns the cameras that they lead to and the seconds that they take, both (cameras, 4).
+    """
     here = np.arange(cameras)[:, None]
-    hop = max(round(cameras**0.5), 2)
-    exits = (here + np.array([1, -1, hop, -hop])) % cameras
-    walk = rng.uniform(15, 120, (cameras, cameras))
-    walk[rng.random(walk.shape) < overlap] = -3
-    np.fill_diagonal(walk, 60)
-    return exits, walk[np.minimum(here, exits), np.maximum(here, exits)]
+    short_cut = max(round(cameras**0.5), 2)
+    exits = (here + np.array([1, -1, short_cut, -short_cut])) % cameras
+    seconds = rng.uniform(*_CORRIDOR_SECONDS, (cameras, cameras))
+    seconds[rng.random(seconds.shape) < overlap] = -_OVERLAP_SECONDS
+    np.fill_diagonal(seconds, _RETURN_SECONDS)
+    # Reading one triangle makes a corridor as long in both directions.
+    return exits, seconds[np.minimum(here, exits), np.maximum(here, exits)]
 
 
 def _walk(
     rng: np.random.Generator, exits: Array, transit: Array, stops: Array, away: Array
 ) -> tuple[Array, ...]:
-    """The person, camera, start and end of every tracklet."""
+    """The person, camera, start and end (seconds after midnight) of every tracklet.
+
+    Person i passes ``stops[i]`` cameras, and after each stays away with probability ``away[i]``.
+    """
     person = np.arange(len(stops))
     camera = rng.integers(len(exits), size=len(stops))
-    start = _OPENS + rng.uniform(0, _OPEN_FOR, len(stops)) * np.where(stops < 30, 1, 0.1)
-    pace = rng.lognormal(0, 0.15, len(stops))
+    arrival = rng.uniform(0, _OPEN_SECONDS, len(stops))
+    start = _OPENING_TIME + arrival * np.where(stops < _STAFF_VISITS, 1, _STAFF_ARRIVE_WITHIN)
+    pace = rng.lognormal(0, _PACE_SPREAD, len(stops))
     steps = []
-    while len(person):
-        end = start + rng.uniform(6, 15, len(person))
+    while walking := len(person):
+        end = start + rng.uniform(*_IN_VIEW_SECONDS, walking)
         steps.append((person, camera, start, end))
-        way = rng.choice(4, len(person), p=[0.45, 0.2, 0.25, 0.1])
-        gap = transit[camera, way] * pace[person] * rng.lognormal(0, 0.15, len(person))
-        gap += (rng.random(len(person)) < away[person]) * rng.uniform(3600, 10_800, len(person))
-        going = (stops[person] > len(steps)) & (end + gap < _DAY - 15)
-        person, camera, start = person[going], exits[camera, way][going], (end + gap)[going]
-    columns = [np.concatenate(column) for column in zip(*steps, strict=True)]
-    order = np.argsort(columns[2])
-    return tuple(column[order] for column in columns)
+        way = rng.choice(len(_EXIT_SHARES), walking, p=_EXIT_SHARES)
+        gap = transit[camera, way] * pace[person] * rng.lognormal(0, _PACE_SPREAD, walking)
+        stays_away = rng.random(walking) < away[person]
+        gap += stays_away * rng.uniform(*_AWAY_SECONDS, walking)
+        before_midnight = end + gap < _DAY - max(_IN_VIEW_SECONDS)
+        goes_on = (stops[person] > len(steps)) & before_midnight
+        person = person[goes_on]
+        camera = exits[camera, way][goes_on]
+        start = (end + gap)[goes_on]
+    person, camera, start, end = (np.concatenate(column) for column in zip(*steps, strict=True))
+    order = np.argsort(start)
+    return person[order], camera[order], start[order], end[order]
 
 
 def _appearance(
-    site: np.random.Generator,
-    today: np.random.Generator,
+    site_rng: np.random.Generator,
+    day_rng: np.random.Generator,
     looks: Array,
     person: Array,
     camera: Array,
@@ -121,22 +177,28 @@ def _appearance(
     """Looks, tinted and shifted by the camera, plus pose in a few directions and white noise."""
 
     def directions(count: int, size: float) -> Array:
+        """(count, dimensions) random directions of falling weight, as real features have."""
         weights = np.arange(4, count + 4) ** -0.5
-        basis = site.standard_normal((count, dimensions)) / dimensions**0.5
+        basis = site_rng.standard_normal((count, dimensions)) / dimensions**0.5
         return np.asarray(basis * (size * weights / np.linalg.norm(weights))[:, None], np.float32)
 
     rank = looks.shape[1]
-    clothes, poses = directions(rank, 1), directions(8, 0.5 * noise)
-    tint = 1 + 0.25 * camera_bias * site.standard_normal((cameras, rank))
-    shift = camera_bias * site.standard_normal((cameras, dimensions)) + site.random(dimensions)
+    clothes = directions(rank, 1)
+    poses = directions(_POSE_DIRECTIONS, 0.5 * noise)
+    tint = 1 + 0.25 * camera_bias * site_rng.standard_normal((cameras, rank))
+    shift = camera_bias * site_rng.standard_normal((cameras, dimensions))
+    shift += site_rng.random(dimensions)  # Features after a ReLU share a positive mean.
+
     features = np.empty((len(person), dimensions), np.float32)
-    for first in range(0, len(person), _BLOCK):
-        who, where = person[first : first + _BLOCK], camera[first : first + _BLOCK]
-        seen = looks[who] * tint[where] + 0.45 * noise * today.standard_normal((len(who), rank))
-        white = 0.5 * noise * today.standard_normal((len(who), dimensions), np.float32)
-        features[first : first + _BLOCK] = (
+    for first in range(0, len(person), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        who, where = person[rows], camera[rows]
+        seen = looks[who] * tint[where] + 0.45 * noise * day_rng.standard_normal((len(who), rank))
+        white = 0.5 * noise * day_rng.standard_normal((len(who), dimensions), np.float32)
+        pose = day_rng.standard_normal((len(who), len(poses)), np.float32)
+        features[rows] = (
             seen.astype(np.float32) @ clothes
-            + today.standard_normal((len(who), len(poses)), np.float32) @ poses
+            + pose @ poses
             + (shift[where] + white) / dimensions**0.5
         )
     return features

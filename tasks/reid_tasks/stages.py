@@ -23,15 +23,23 @@ from reid_core._support.errors import InputError
 from reid_core._support.executors import Executor, Watch
 from reid_core._support.files import absolute
 from reid_core.runs.request import Request
+from reid_tasks.withholding import revealing, withholding
 from reid_tasks.worker import Step, attempt, call, host_of, lock_holder, visible
 
 T = TypeVar("T")
-_WORKER_WAIT = 120
+_WORKER_WAIT_SECONDS = 120
 
 
-@task(name="stage", task_run_name="{name}", cache_policy=NO_CACHE, persist_result=False)
+@task(
+    name="stage",
+    task_run_name="{name}",
+    cache_policy=NO_CACHE,
+    persist_result=False,
+    log_prints=False,
+)
 def _stage(name: str, work: Any) -> None:
-    work()
+    with withholding():
+        work()
 
 
 class DaskStages(Executor):
@@ -53,10 +61,11 @@ class DaskStages(Executor):
         return self.as_one(stage, partial(self._fan_out, stage, calls))
 
     def as_one(self, name: str, work: Callable[[], T]) -> T:
+        """Do the work as one Prefect task, unless it is already part of one."""
         if TaskRunContext.get():
             return work()
         done: list[T] = []  # Prefect would keep what a task returns until the flow ends.
-        _stage(name, quote(lambda: done.append(work())))
+        revealing(partial(_stage, name, quote(lambda: done.append(work()))))
         return done.pop()
 
     def _fan_out(self, stage: str, calls: Mapping[str, Callable[[], T]]) -> list[T]:
@@ -82,7 +91,7 @@ class DaskStages(Executor):
         """The Dask client, once every worker has shown that it sees this very store."""
         try:
             client = self.runner.client
-            client.wait_for_workers(1, timeout=_WORKER_WAIT)
+            client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
         except (OSError, TimeoutError, ValueError) as error:
             if not self.runner.address:
                 raise

@@ -14,11 +14,13 @@ from distributed import Security
 from harness import (
     BIN,
     background,
+    cli,
     dask_cluster,
     eventually,
     fetch,
     identities,
     listeners,
+    rows_of,
     run,
     save,
 )
@@ -143,3 +145,55 @@ def test_commands_import_only_what_they_need(store, table, command, unwanted):
     imported = {line.split("|")[-1].strip() for line in ended.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"prefect", "dask", "distributed", *unwanted}
+
+
+SECRET = "Jane-" + "Doe"  # In two, since a traceback may quote this line.
+
+
+def test_prefect_learns_that_files_were_set_aside_but_not_what_they_hold(site, table, tmp_path):
+    home = {"PREFECT_HOME": str(tmp_path / "home"), "PREFECT_LOGGING_LOG_PRINTS": "true"}
+    broken = save(tmp_path / "broken.npz", site, start=[SECRET] * len(site["camera"]))
+    options = "--store", tmp_path / "s", "--set", "workers=1"
+    failed = reidnet("run", broken, *options, env=home)
+    # The shell has expanded a pattern to far more than Prefect takes as parameters.
+    many = [f"{table.parent}{'/.' * 200}/{table.name}"] * 1500
+    partly = reidnet("run", broken, *many, *options, env=home)
+    assert (failed.returncode, partly.returncode) == (2, 3), partly.stderr
+    assert SECRET in failed.stderr
+    assert SECRET in partly.stderr
+    assert SECRET in cli("status", tmp_path / "s").out
+    with closing(sqlite3.connect(tmp_path / "home/prefect.db")) as database:
+        assert SECRET not in "".join(database.iterdump())
+        states = database.execute("SELECT state_type, state_name FROM flow_run ORDER BY created")
+        assert states.fetchall() == [("FAILED", "Failed"), ("COMPLETED", "NeedsAttention")]
+
+
+def test_a_deployed_run_shows_errors_in_full_but_only_on_its_own_machine(prefect_server, tmp_path):
+    script = f"""
+import sys
+from reid_flows import run as module
+from reid_tasks.stages import DaskStages
+module.update = lambda request, stages: stages.as_one("stage", lambda: {{}}[{SECRET!r}])
+module.run(sys.argv[1], [])
+"""
+    command = [sys.executable, "-c", script, tmp_path / "s"]
+    ended = subprocess.run(command, env=os.environ | prefect_server, capture_output=True, text=True)
+    assert f"KeyError: '{SECRET}'" in ended.stderr
+
+    def recorded(kind):
+        return httpx.post(f"{prefect_server['PREFECT_API_URL']}/{kind}/filter").text
+
+    for kind in ("flow_runs", "task_runs", "logs", "events"):
+        assert eventually(lambda kind=kind: "failed with KeyError" in recorded(kind)), kind
+        assert SECRET not in recorded(kind)
+
+
+def test_any_name_works_in_an_ascii_locale(site, tmp_path):
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    cameras = [name.replace("cam", "Café") for name in site["camera"]]
+    table, store = save(tmp_path / "entrée.npz", site, camera=cameras), tmp_path / "s"
+    assert reidnet("run", table, "--store", store, "--in-process", env=env).returncode == 0
+    assert set(rows_of(store)["source"]) == {"entrée.npz"}
+    assert "Caf\\xe91" in reidnet("status", store, env=env).stdout
+    found = reidnet("search", store, "--tracklet", 0, "--camera", cameras[0], env=env)
+    assert "Caf\\xe9" in found.stdout

@@ -4,6 +4,9 @@ import re
 import shutil
 import signal
 import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
 import psutil
@@ -133,6 +136,42 @@ def test_compose_publishes_on_loopback_and_has_no_default_password():
         assert name.encode() in refused.stderr
         assert refused.returncode
     services = json.loads(subprocess.check_output(command, env=os.environ | chosen))["services"]
+    assert [name for name in services if "build" in services[name]] == ["prefect-server"]
     ports = [port for service in services.values() for port in service.get("ports", ())]
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
     assert 8786 not in {port["target"] for port in ports}
+
+
+def test_the_automation_notifies_of_a_run_that_set_files_aside(prefect_server, table, tmp_path):
+    api, env, notifications = prefect_server["PREFECT_API_URL"], os.environ | prefect_server, []
+
+    class Webhook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            notifications.append(self.rfile.read(int(self.headers["Content-Length"])).decode())
+            self.send_response(200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Webhook) as listener:
+        threading.Thread(target=listener.serve_forever, daemon=True).start()
+        kind = httpx.get(f"{api}/block_types/slug/custom-webhook").json()["id"]
+        chosen = {"block_schemas": {"block_type_id": {"any_": [kind]}}}
+        schema = httpx.post(f"{api}/block_schemas/filter", json=chosen).json()[0]["id"]
+        url = f"http://127.0.0.1:{listener.server_port}"
+        data = {"name": "alert", "url": url, "json_data": {"text": "{{subject}} {{body}}"}}
+        block = {"name": "alert", "block_type_id": kind, "block_schema_id": schema, "data": data}
+        automation = yaml.safe_load((ROOT / "deployments" / "alert.yaml").read_text())
+        block_id = httpx.post(f"{api}/block_documents/", json=block).json()["id"]
+        automation["actions"][0]["block_document_id"] = block_id
+        (file := tmp_path / "alert.yaml").write_text(yaml.safe_dump(automation))
+        create = [BIN / "prefect", "automation", "create", "--from-file", file]
+        subprocess.run(create, env=env, check=True)
+
+        table.with_name("broken.npz").write_text("not a table")
+        script = (
+            "import sys; from reid_flows.run import run\n"
+            "run(sys.argv[1], sys.argv[2:], in_process=True, scheduled=False)"
+        )
+        command = [sys.executable, "-c", script, tmp_path / "s", table.parent]
+        subprocess.run(command, env=env, check=True)
+        eventually(lambda: "NeedsAttention Set aside 1 file" in "".join(notifications), 60)
+        listener.shutdown()

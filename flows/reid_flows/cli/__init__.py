@@ -1,16 +1,16 @@
 """The ``reidnet`` command. Each command imports what it needs when it runs, so all start fast."""
 
 import gc
+import io
+import os
 import sys
 from typing import Annotated
 
 import typer
 
 from reid_core._support.errors import InputError
+from reid_flows import errors
 from reid_flows.cli import demo, evaluating, inspecting, running, viewing
-
-# Their errors name a cause outside the program, so a traceback would add nothing.
-_SELF_EXPLANATORY = ("reid_core", "botocore", "aiohttp", "distributed")
 
 app = typer.Typer(
     name="reidnet",
@@ -59,6 +59,8 @@ def reidnet(
 
 
 def main() -> None:
+    """Run the command, and end with the exit status that ``docs/operating.md`` lists."""
+    _allow_any_name()
     # Imports make many objects that all stay, so collecting is mostly wasted, at the exit too.
     gc.set_threshold(100_000)
     try:
@@ -67,13 +69,25 @@ def main() -> None:
         if _interrupted(error):
             print("Interrupted. Nothing is lost: run it again to go on.", file=sys.stderr)
             sys.exit(130)
-        library = type(error).__module__.partition(".")[0]
-        if not isinstance(error, OSError) and library not in _SELF_EXPLANATORY:
+        if not errors.explains_itself(error):
             raise
-        print(f"Error: {error}", file=sys.stderr)
+        errors.show(error)
         sys.exit(2 if isinstance(error, InputError) else 1)
     finally:
         gc.freeze()
+
+
+def _allow_any_name() -> None:
+    """Let cameras and files have any name, whatever the locale.
+
+    In an ASCII locale, Python cannot read an accent in an argument or a file's name, so it is
+    started again in its UTF-8 mode. What the terminal cannot show is printed as an escape.
+    """
+    if sys.getfilesystemencoding() == "ascii":
+        env = {"PYTHONIOENCODING": "ascii", **os.environ, "PYTHONUTF8": "1"}
+        os.execve(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]], env)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def _interrupted(error: BaseException | None) -> bool:

@@ -1,6 +1,5 @@
 """The commands that write to a store."""
 
-import sys
 import time
 from typing import TYPE_CHECKING, Annotated
 
@@ -147,7 +146,7 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
     from reid_core._support.executors import Threads
     from reid_core.runs.update import update
     from reid_core.settings.loading import resolve
-    from reid_flows.summary import summarise
+    from reid_flows.summary import show_details, summarise
 
     _check_runner(scheduler, in_process)
     plan = None if in_process else _planned(request)
@@ -157,9 +156,8 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
         from reid_flows.launch import launch
 
         outcome = launch(request, plan.settings, scheduler)
-    for entry in outcome.set_aside:
-        print(f"Set aside {entry.reason}", file=sys.stderr)
     print(*summarise(outcome), sep="\n")
+    show_details(outcome)
     return outcome
 
 
