@@ -101,7 +101,7 @@ def open_set(site):
     A tenth of the people at a time leave the gallery. The others count as found if the best match
     is right and likely; and again, for a query each, without their rows from the query's camera.
     """
-    rows, seen, bar = site.rows, site.observations(site.rows), Searcher(site).bar
+    rows, seen, bar = site.rows, site.observations(site.rows), Searcher(site).threshold
     label = rows["label"].factorize()[0]
     queries = np.flatnonzero(rows["split"] == "query")
     gallery = rows[rows["split"] == "gallery"].sort_values("start").index.to_numpy()

@@ -12,6 +12,7 @@ __all__ = [
     "InputError",
     "OpenStore",
     "Reidentifier",
+    "forget",
     "open_store",
     "score_identities",
     "score_retrieval",
@@ -22,6 +23,7 @@ __all__ = [
 _MODULES = {
     "OpenStore": "api.open_store",
     "Reidentifier": "api.estimator",
+    "forget": "api.erasing",
     "open_store": "api.open_store",
     "score_identities": "api.scores",
     "score_retrieval": "api.scores",
@@ -30,6 +32,7 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
+    from reid_core.api.erasing import forget
     from reid_core.api.estimator import Reidentifier
     from reid_core.api.open_store import OpenStore, open_store
     from reid_core.api.scores import score_identities, score_retrieval, score_tracks

@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator
 from typing import TypeVar
 
+from reid_core._support.wording import counted
+
 T = TypeVar("T")
 _LONG_SECONDS = 5
 
@@ -28,9 +30,10 @@ class Progress:
         seconds = time.monotonic() - began
         if stage not in self.seen or seconds > _LONG_SECONDS:
             self.seen.add(stage)
-            tasks = f"{total:,} task{'' if total == 1 else 's'}"
+            tasks = counted(total, "task")
             print(f"{stage:<12} {tasks:>12} {seconds:6.1f} s", file=sys.stderr, flush=True)
 
 
 def show_dashboard(link: str) -> None:
+    """Say where the cluster can be watched."""
     print(f"Dask dashboard: {link}", file=sys.stderr, flush=True)

@@ -14,12 +14,13 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core._support.executors import Threads
 from reid_core._support.files import absolute
+from reid_core._support.wording import counted
 from reid_core.runs.request import Outcome, Request
 from reid_core.runs.update import update
 from reid_core.settings.loading import merge, overrides, resolve
 from reid_flows import errors
 from reid_flows.progress import Progress, show_dashboard
-from reid_flows.summary import counted, show_details, summarise
+from reid_flows.summary import show_details, summarise
 from reid_tasks.cluster import local_cluster
 from reid_tasks.stages import DaskStages
 from reid_tasks.withholding import revealing, withholding

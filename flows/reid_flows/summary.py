@@ -2,6 +2,7 @@
 
 import sys
 
+from reid_core._support.wording import counted
 from reid_core.runs.request import Outcome
 
 
@@ -38,13 +39,3 @@ def show_details(outcome: Outcome) -> None:
     if outcome.rounds:
         for note in outcome.manifest.notes:
             print(note)
-
-
-def counted(number: int, noun: str) -> str:
-    """A number with its noun.
-
-    >>> counted(1, "camera"), counted(1200, "identity")
-    ('1 camera', '1,200 identities')
-    """
-    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
-    return f"{number:,} {noun if number == 1 else plural}"

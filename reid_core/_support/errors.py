@@ -12,7 +12,11 @@ _DAMAGE = (ValueError, EOFError, OSError, struct.error, zlib.error, zipfile.BadZ
 
 
 class InputError(ValueError):
-    """A user's mistake. The message names the file, row or option, and the remedy."""
+    """A user's mistake. The message names the file, row or parameter, and the remedy.
+
+    It puts a Python parameter or a setting in backquotes, as in "Leave out `since`". The command
+    line shows its own flag in that place, so the library never names a flag.
+    """
 
 
 class StoreBusyError(RuntimeError):

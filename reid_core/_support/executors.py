@@ -1,6 +1,8 @@
 """Where the steps of a stage run side by side."""
 
+import logging
 import sys
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -9,7 +11,9 @@ from typing import Any, TypeAlias, TypeVar
 
 from reid_core._support.blas import one_blas_thread
 from reid_core._support.cpus import Load, cores, under
+from reid_core._support.wording import counted
 
+_log = logging.getLogger(__name__)
 T = TypeVar("T")
 Watch: TypeAlias = Callable[[str, Iterator[Any], int], Iterator[Any]]
 """Passes on a stage's results as they come, given its name and their number, to show progress."""
@@ -27,9 +31,11 @@ class Executor(ABC):
         return work()
 
 
-def unwatched(stage: str, results: Iterator[T], total: int) -> Iterator[T]:
-    """The `Watch` that shows nothing."""
-    return results
+def logged(stage: str, results: Iterator[T], total: int) -> Iterator[T]:
+    """The `Watch` that logs each stage as it ends."""
+    began = time.monotonic()
+    yield from results
+    _log.info("%s: %s in %.1f s", stage, counted(total, "step"), time.monotonic() - began)
 
 
 @dataclass(frozen=True)
@@ -37,7 +43,7 @@ class Threads(Executor):
     """The executor of the Python API and ``--in-process``. ``watch`` may show progress."""
 
     workers: int | None = None
-    watch: Watch = unwatched
+    watch: Watch = logged
 
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
         load = Load(workers=self.workers or cores(), steps=len(calls))

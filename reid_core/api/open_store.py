@@ -1,8 +1,10 @@
-"""A store from Python: search, tables and the report."""
+"""Reading a store: its tables, exports, report, scores and search."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -10,30 +12,45 @@ from numpy.typing import ArrayLike
 
 from reid_core._support.arguments import PositiveCount, checked
 from reid_core._support.errors import InputError
-from reid_core.results.exports.periods import Period
-from reid_core.results.exports.tables import TABLES
+from reid_core.results import queries
+from reid_core.results.exports import exporting, tables
+from reid_core.results.selection import Filters, Selection
 from reid_core.results.snapshot import Snapshot, reading
+from reid_core.settings import Settings
 
 if TYPE_CHECKING:
     from reid_core.results.search import Searcher
 
 T = TypeVar("T")
+_log = logging.getLogger(__name__)
 
 
-def open_store(location: str | Path) -> "OpenStore":
-    """Open the latest version of the store at a path or ``s3://`` URL, for reading."""
-    return OpenStore(location)
+def open_store(location: str | Path, *, settings: Mapping[str, Any] | None = None) -> "OpenStore":
+    """Open the latest version of the store at a path or ``s3://`` URL, for reading.
+
+    ``settings`` are laid over the store's own while it is open, and nest as in a settings file:
+    ``{"timezone": "UTC"}`` or ``{"scoring": {"average_precision": "trapezoid"}}``.
+    """
+    return OpenStore(location, settings=settings)
 
 
 class OpenStore:
     """One version of a store. It moves to the latest only if a run clears its own away.
 
-    ``since`` and ``until`` take seconds, ISO 8601 text or datetimes, and keep the tracklets that
-    start at or after the one and before the other. ``docs/results.md`` describes the columns.
+    The tables and `export` take these filters. ``docs/results.md`` describes the columns.
+
+    since, until : seconds, ISO 8601 text or datetimes. They keep the tracklets that start at or
+        after the one and before the other.
+    present : keep instead the tracklets that were in view at any moment of that period.
+    camera, identity : one, or a list.
     """
 
-    def __init__(self, location: str | Path) -> None:
-        self._snapshot = Snapshot(location)
+    def __init__(self, location: str | Path, *, settings: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(settings, Mapping | None):
+            raise InputError("`settings` must be a dict, nested as in a settings file.")
+        # The stored model is one method's, so no other can read it.
+        self._overrides = {name: v for name, v in (settings or {}).items() if name != "method"}
+        self._snapshot = Snapshot(location, self._overrides)
         self._searcher: Searcher | None = None
 
     def __repr__(self) -> str:
@@ -44,34 +61,76 @@ class OpenStore:
         """The number of the version that is open."""
         return self._snapshot.manifest.version
 
-    def identities(self, *, since: Any = None, until: Any = None) -> pd.DataFrame:
+    @property
+    def settings(self) -> Settings:
+        """The settings in force, by the names of ``docs/settings.md``."""
+        return self._snapshot.settings
+
+    def identities(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """One row per fitted tracklet, with its identity and confidence."""
-        return self._table("identities", since, until)
+        return self._selected(tables.identities, filters)
 
-    def journeys(self, *, since: Any = None, until: Any = None) -> pd.DataFrame:
+    def journeys(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """Each identity's visits in order."""
-        return self._table("journeys", since, until)
+        return self._selected(tables.journeys, filters)
 
-    def transitions(self, *, since: Any = None, until: Any = None) -> pd.DataFrame:
+    def transitions(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """Trips and transit times per ordered pair of cameras."""
-        return self._table("transitions", since, until)
+        return self._selected(tables.transitions, filters)
 
-    def changes(self, *, since: Any = None, until: Any = None) -> pd.DataFrame:
+    def changes(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """The tracklets whose identity changed, by the time of the change."""
-        return self._table("changes", since, until)
+        return self._selected(tables.changes, filters)
 
-    def report(self, output: str | Path, *, since: Any = None, until: Any = None) -> None:
-        """Write the HTML report."""
+    def export(
+        self, output: str | Path, what: str = "identities", **filters: Unpack[Filters]
+    ) -> exporting.Exported:
+        """Write what ``reidnet export`` does, and return the number of ``rows`` and the ``path``.
+
+        ``output`` is a path or an ``s3://`` URL: a folder, or a file whose ending is its format.
+        ``what`` is a table's name, "features" or "mot".
+        """
+
+        def write(snapshot: Snapshot, selection: Selection) -> exporting.Exported:
+            return exporting.export(snapshot, what, output, selection)
+
+        return self._selected(write, filters)
+
+    def report(
+        self,
+        output: str | Path,
+        *,
+        since: Any = None,
+        until: Any = None,
+        present: bool = False,
+        title: str | None = None,
+    ) -> None:
+        """Write the HTML report. Its ``title`` is by default the store's name."""
         from reid_core.results.report.page import write_report
 
-        period = Period.given(since, until, self._snapshot.settings.timezone)
-        self._read(lambda snapshot: write_report(snapshot, output, period))
+        def write(snapshot: Snapshot, selection: Selection) -> None:
+            write_report(snapshot, output, selection.period, title)
 
-    def evaluate(self, *, rerank: bool = False, truth: str | Path | None = None) -> dict[str, Any]:
-        """The scores of ``reidnet evaluate --json``; ``truth`` names MOTChallenge files."""
+        self._selected(write, Filters(since=since, until=until, present=present))
+
+    def evaluate(
+        self,
+        *,
+        rerank: bool = False,
+        truth: str | Path | None = None,
+        distances: str | Path | None = None,
+    ) -> dict[str, Any]:
+        """The scores of ``reidnet evaluate --json``, which ``docs/evaluation.md`` describes.
+
+        Parameters
+        ----------
+        rerank : let a score use the other query and gallery rows too.
+        truth : a folder of MOTChallenge files, against which to score the boxes.
+        distances : an ``.npy`` file in which to save the model's (queries, gallery) distances.
+        """
         from reid_core.results.evaluation import evaluate_store
 
-        return self._read(lambda snapshot: evaluate_store(snapshot, rerank=rerank, truth=truth))
+        return self._read(partial(evaluate_store, rerank=rerank, truth=truth, distances=distances))
 
     @checked
     def search(
@@ -99,32 +158,99 @@ class OpenStore:
         A row per match, by ``query`` (from 0) and ``rank`` (from 1). A query with no ``likely``
         row has no likely match. The papers' methods leave that and ``probability`` empty.
         """
-        from reid_core.results.search import Searcher
-
-        asked: list[Any] = [query for query in (tracklet, features, image) if query is not None]
-        if len(asked) != 1 or not np.size(asked[0]):
-            raise InputError("Give one of tracklet, features and image, with at least one query.")
+        if sum(query is not None for query in (tracklet, features, image)) != 1:
+            raise InputError("Give one of `tracklet`, `features` and `image`.")
 
         def run(snapshot: Snapshot) -> pd.DataFrame:
-            if self._searcher is None or self._searcher.snapshot is not snapshot:
-                self._searcher = Searcher(snapshot)
-            searcher = self._searcher
+            searcher = self._searcher_of(snapshot)
             if tracklet is not None:
-                return searcher.by_rows(searcher.locate(list(np.ravel(tracklet)), camera, at), top)
-            vectors = asked[0] if image is None else searcher.embed(image)
-            return searcher.by_features(np.atleast_2d(vectors), camera, at, top)
+                return searcher.by_rows(
+                    searcher.tracklets.locate(_names(tracklet), camera, at), top
+                )
+            vectors = features if image is None else queries.embed_image(snapshot, image)
+            return searcher.by_features(_matrix(vectors), camera, at, top)
 
         return self._read(run)
 
-    def _table(self, name: str, since: Any, until: Any) -> pd.DataFrame:
-        period = Period.given(since, until, self._snapshot.settings.timezone)
-        return self._read(lambda snapshot: TABLES[name](snapshot, period))
+    @checked
+    def look_up(
+        self,
+        tracklet: str | int | None = None,
+        *,
+        image: str | Path | None = None,
+        camera: str | None = None,
+        at: Any = None,
+        top: PositiveCount = 10,
+    ) -> dict[str, Any]:
+        """One `search` with its verdict, in plain values: what ``reidnet search --json`` prints.
+
+        Returns
+        -------
+        ``query``, ``method``, ``matches``, and the ``verdict``: "likely match", "no likely match",
+        or None if the method has no probabilities.
+        """
+        from reid_core.results.search import verdict
+
+        if (tracklet is None) == (image is None):
+            raise InputError("Give either `tracklet` or `image`.")
+
+        def run(snapshot: Snapshot) -> dict[str, Any]:
+            searcher = self._searcher_of(snapshot)
+            if image is None:
+                row = searcher.tracklets.locate([tracklet], camera, at)
+                (query,) = tables.records(searcher.describe(row))
+                matches = searcher.by_rows(row, top)
+            else:
+                query = {"image": str(image), "camera": camera, "start": at}
+                features = queries.embed_image(snapshot, image)
+                matches = searcher.by_features(features[None], camera, at, top)
+            return {
+                "query": query,
+                "method": snapshot.settings.method,
+                "verdict": verdict(matches),
+                "matches": tables.records(matches.drop(columns="query")),
+            }
+
+        return self._read(run)
+
+    def _searcher_of(self, snapshot: Snapshot) -> "Searcher":
+        from reid_core.results.search import Searcher
+
+        searcher = self._searcher
+        if searcher is None or searcher.snapshot is not snapshot:
+            searcher = self._searcher = Searcher(snapshot)
+        return searcher
+
+    def _selected(self, work: Callable[[Snapshot, Selection], T], filters: Filters) -> T:
+        return self._read(lambda snapshot: work(snapshot, Selection.given(snapshot, **filters)))
 
     def _read(self, work: Callable[[Snapshot], T]) -> T:
+        """Do some work on the open version, or on the latest if a run has cleared that away."""
+
+        def on_latest(snapshot: Snapshot) -> T:
+            self._snapshot = snapshot
+            return work(snapshot)
+
         try:
             return work(self._snapshot)
         except FileNotFoundError:
-            self._snapshot, result = reading(
-                self._snapshot.store.url, lambda snapshot: (snapshot, work(snapshot))
-            )
-            return result
+            _log.info("Version %d of the store is gone. Opening the latest.", self.version)
+            return reading(self._snapshot.store.url, on_latest, self._overrides)
+
+
+def _names(tracklet: ArrayLike) -> list[object]:
+    names = list(np.asarray(tracklet, object).ravel())
+    if not names:
+        raise InputError("`tracklet` is empty. Give at least one key or id.")
+    return names
+
+
+def _matrix(features: Any) -> ArrayLike:
+    """Features as (queries, dimensions)."""
+    try:
+        matrix = np.atleast_2d(features)
+    except ValueError:
+        raise InputError("The rows of `features` differ in length.") from None
+    if not matrix.size:
+        raise InputError("`features` is empty. Give at least one query.")
+    return matrix

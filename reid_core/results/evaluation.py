@@ -72,7 +72,7 @@ def evaluate(
     settings: Settings,
     *,
     rerank: bool = False,
-    distances: Path | None = None,
+    distances: str | Path | None = None,
 ) -> dict[str, dict[str, float] | None]:
     """Score the baseline, the model and the identities; None where the labels cannot.
 
@@ -89,7 +89,7 @@ def evaluate(
         gallery = gallery[truth.person[gallery] != UNKNOWN]
     trapezoid = settings.scoring.average_precision == "trapezoid"
 
-    def score(scorer: Scorer, path: Path | None) -> dict[str, float] | None:
+    def score(scorer: Scorer, path: str | Path | None) -> dict[str, float] | None:
         if not path and not _any_hit(truth[query], truth[gallery]):
             return None
         measure = _measure(scorer, seen, query, gallery, rerank)
@@ -109,7 +109,7 @@ def evaluate_store(
     snapshot: Snapshot,
     *,
     rerank: bool = False,
-    distances: Path | None = None,
+    distances: str | Path | None = None,
     truth: str | Path | None = None,
 ) -> dict[str, Any]:
     """What `evaluate` gives for a store, and with ``truth`` the scores of its boxes too."""
@@ -227,7 +227,9 @@ def _runs(rows: Array) -> list[slice]:
 
 
 @contextmanager
-def _saving(measure: Distances, path: Path | None, shape: tuple[int, int]) -> Iterator[Distances]:
+def _saving(
+    measure: Distances, path: str | Path | None, shape: tuple[int, int]
+) -> Iterator[Distances]:
     """Distances that also land in an ``.npy`` file, which takes its name only once whole."""
     if path is None:
         yield measure

@@ -41,12 +41,18 @@ class Snapshot:
 
     @cached_property
     def scorer(self) -> Scorer:
+        """The fitted model, which gives the distance between any two tracklets."""
         if not self.manifest.tracklets:
             raise InputError("This store has no tracklets. Add some with `reidnet run`.")
         if not self.model:
             remedy = "`reidnet run --store STORE --refit` learns a model again."
             raise InputError(" ".join([*self.manifest.notes, remedy]))
         return method_named(self.settings.method).scorer(self.model, self.settings)
+
+    @property
+    def model_dimensions(self) -> int:
+        """The length of a row of `features`."""
+        return int(self.features(self.rows[:0]).shape[1])
 
     def changes(self) -> pd.DataFrame:
         """The columns of `tables.CHANGES`, with the ``version`` and ``time`` of each change."""
@@ -60,11 +66,12 @@ class Snapshot:
         return pd.concat([empty, *frames], ignore_index=True)
 
     def features(self, rows: pd.DataFrame) -> Array:
-        """The features that the model works on: of unit length, and reduced if they were wide."""
+        """The (rows, `model_dimensions`) features: of unit length, and reduced if very wide."""
         pieces = parts.locate(self.array_store, rows)
         return parts.gather_features(pieces, self.manifest.dimensions or 0, self.projection)
 
     def observations(self, rows: pd.DataFrame) -> Observations:
+        """The rows as a `Scorer` takes them."""
         return observe(self.features(rows), rows)
 
     def thumbnails(self, rows: pd.DataFrame) -> list[bytes]:
@@ -73,6 +80,7 @@ class Snapshot:
         return [jpeg.tobytes() for jpeg in stored]
 
     def boxes(self, rows: pd.DataFrame) -> list[Array]:
+        """Each row's (boxes, 5) frame number, left, top, width and height, in pixels."""
         return parts.gather_ragged(parts.locate(self.array_store, rows), "boxes")
 
 

@@ -1,3 +1,5 @@
+import json
+import logging
 import pickle
 import subprocess
 import sys
@@ -12,7 +14,7 @@ from sklearn.utils import estimator_checks
 
 import reid_core
 from harness import cli, rows_of, run, save, tree
-from reid_core import InputError, Reidentifier, open_store, simulate
+from reid_core import InputError, Reidentifier, forget, open_store, simulate
 
 
 def described(site):
@@ -101,3 +103,30 @@ def test_a_row_given_twice_is_one_sighting(columns, method):
         for site in (columns, doubled)
     )
     assert np.array_equal(once[rows], twice)
+
+
+def test_an_error_names_the_parameter_in_python_and_the_flag_in_a_shell(store, tmp_path):
+    with pytest.raises(InputError, match="`since` must be earlier than `until`"):
+        open_store(store).journeys(since="2026-01-02", until="2026-01-01")
+    period = "--since", "2026-01-02", "--until", "2026-01-01"
+    refusal = cli("export", store, "-o", tmp_path, *period, code=2).err
+    assert "--since must be earlier than --until" in refusal
+
+
+def test_python_and_the_command_give_one_verdict(store):
+    printed = json.loads(cli("search", store, "--tracklet", "t7", "--json").out)
+    assert open_store(store).look_up("t7") == printed
+
+
+def test_forget_guards_and_erases_as_the_command_does(columns, tmp_path, caplog, capsys):
+    run(store := tmp_path / "site.zarr", save(tmp_path / "site.npz", columns))
+    before = open_store(store).identities()
+    with pytest.raises(InputError, match="`before` 2099030109 lies in the future"):
+        forget(store, before=2099030109)
+    theirs = set(before["key"][before["identity"] == 3])
+    assert set(forget(store, identity=3, dry_run=True)["key"]) == theirs
+    with caplog.at_level(logging.INFO, "reid_core"):
+        assert set(forget(store, identity=3)["key"]) == theirs
+    assert set(open_store(store).identities()["key"]) == set(before["key"]) - theirs
+    assert caplog.messages
+    assert capsys.readouterr() == ("", "")

@@ -10,11 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness import cli, identities, rows_of, run, save, tree
-from reid_core import simulate
+from reid_core import open_store, simulate
 from reid_core._support.private import atomic_file
 from reid_core.results.exports.time_formats import iso_8601, timestamps
 from reid_core.results.exports.writing import file_names
 from reid_core.results.snapshot import Snapshot
+from reid_core.store.store import Store
 
 
 def exported(store, folder, what="identities", *options):
@@ -85,6 +86,35 @@ def test_periods_divide_the_rows_in_the_sites_zone(store, columns, tmp_path):
     assert (len(early), len(late)) == (200, len(columns["start"]) - 200)
 
 
+def test_present_keeps_whoever_was_in_view_at_any_moment(store_of, tmp_path):
+    spans = {"before": (0, 9), "into": (5, 12), "across": (0, 30), "within": (11, 12)}
+    spans |= {"out": (19, 25), "after": (20, 25)}
+    start, end = np.array([*spans.values()]).T
+    table = {"tracklet": np.array([*spans]), "camera": np.arange(6) % 2, "start": start, "end": end}
+    store, period = store_of({"features": np.eye(6), **table}), ("--since", 10, "--until", 20)
+    assert exported(store, tmp_path, "identities", *period)["tracklet"].tolist() == [
+        "within",
+        "out",
+    ]
+    present = exported(store, tmp_path, "identities", *period, "--present")
+    assert present["tracklet"].tolist() == ["into", "across", "within", "out"]
+
+
+@pytest.mark.parametrize("what", ["identities", "journeys", "features"])
+def test_cameras_and_identities_filter_the_whole_table(what, store, tmp_path):
+    whole = exported(store, tmp_path, what)
+    filters = "--camera", "=1+1", "--camera", "../x", "--identity", 2, "--identity", 5
+    expected = whole[whole["camera"].isin(["=1+1", "../x"]) & whole["identity"].isin([2, 5])]
+    assert len(expected)
+    assert exported(store, tmp_path, what, *filters)["key"].tolist() == expected["key"].tolist()
+
+
+def test_a_camera_keeps_its_own_transitions_and_invents_none(store):
+    whole = open_store(store).transitions()
+    expected = whole[(whole["from_camera"] == "../x") | (whole["to_camera"] == "../x")]
+    assert open_store(store).transitions(camera="../x").equals(expected.reset_index(drop=True))
+
+
 def test_a_period_may_be_centuries_long_but_not_in_another_unit(store, columns, tmp_path):
     period = "--since", "0001-01-01", "--until", "2999-12-31"
     assert len(exported(store, tmp_path, "identities", *period)) == len(columns["start"])
@@ -137,7 +167,7 @@ def test_changes_let_a_copy_follow_the_store(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".npz", ".parquet", ".csv"])
 def test_features_keep_their_rows(suffix, store, columns, tmp_path, monkeypatch):
-    monkeypatch.setattr("reid_core.results.exports.features._VALUES", 128 * 100)
+    monkeypatch.setattr("reid_core.results.exports.features._VALUES_AT_ONCE", 128 * 100)
     cli("export", store, "--what", "features", "--output", path := tmp_path / f"out{suffix}")
     table = {".npz": np.load, ".parquet": pd.read_parquet, ".csv": pd.read_csv}[suffix](path)
     features = table.filter(regex=r"^f\d") if suffix == ".csv" else np.stack(table["features"])
@@ -156,6 +186,8 @@ def test_mot_files_stay_in_their_folder_with_one_box_a_frame(store, tmp_path, mo
         ]
 
     monkeypatch.setattr(Snapshot, "boxes", boxes)
+    as_if_footage = Store(store).published().model_copy(update={"embedder": {"model": "lomo"}})
+    monkeypatch.setattr(Store, "published", lambda self: as_if_footage)
     cli("export", store, "--what", "mot", "--output", folder := tmp_path / "deep" / "mot")
     index, rows = pd.read_csv(folder / "index.csv"), rows_of(store)
     files = {path for path, content in tree(tmp_path).items() if content}
@@ -208,6 +240,9 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
         (["--output", "out", "--what", "mot"], "no boxes"),
         (["--output", "out.csv", "--what", "mot"], "must be a folder"),
         (["--output", "out.csv", "--since", "soon"], "--since"),
+        (["--output", "out.csv", "--present"], "--present needs a period"),
+        (["--output", "out.csv", "--camera", "roof"], "no camera roof"),
+        (["--output", "out.csv", "--identity", 9999], "no identity 9999"),
         (["--output", "out.csv", "--since", "2026-01-02", "--until", "2026-01-01"], "earlier"),
     ],
 )

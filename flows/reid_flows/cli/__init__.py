@@ -11,6 +11,7 @@ import typer
 from reid_core._support.errors import InputError
 from reid_flows import errors
 from reid_flows.cli import demo, evaluating, inspecting, running, viewing
+from reid_flows.cli.flags import naming_flags
 
 app = typer.Typer(
     name="reidnet",
@@ -31,7 +32,7 @@ for command in (
     viewing.export,
     running.forget,
 ):
-    app.command()(command)
+    app.command()(naming_flags(command))
 
 
 def _show_version(asked: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
+import reid_core
 from reid_core._support.errors import InputError
 from reid_flows.cli import evaluating, running
 from reid_flows.cli import options as o
@@ -26,17 +27,14 @@ def demo(
     import numpy as np
 
     from reid_core._support.private import atomic_file
-    from reid_core.results.report.page import write_report
-    from reid_core.results.snapshot import reading
     from reid_core.runs.request import Request
     from reid_core.simulation.drawings import draw_people
-    from reid_core.simulation.site import simulate
 
     table, store, page = (folder / name for name in ("simulated.npz", "site.zarr", "report.html"))
     if not table.exists():
         if store.exists() or page.exists():
             raise InputError(f"{folder} holds a store or report already. Choose another --folder.")
-        day = simulate(cameras=len(_CAMERAS))
+        day = reid_core.simulate(cameras=len(_CAMERAS))
         day["camera"] = np.array(_CAMERAS)[np.unique(day["camera"], return_inverse=True)[1]]
         with atomic_file(table) as file:
             np.savez_compressed(file, allow_pickle=False, thumbnail=draw_people(day), **day)
@@ -44,5 +42,5 @@ def demo(
     running.carry_out(Request(str(store), [str(table)]), None, in_process)
     print()
     evaluating.evaluate(str(store))
-    reading(store, lambda snapshot: write_report(snapshot, page, title="A simulated site"))
+    reid_core.open_store(store).report(page, title="A simulated site")
     print(f"\nWrote {page}. Open it in a browser.")

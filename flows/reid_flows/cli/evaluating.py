@@ -7,6 +7,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+import reid_core
+from reid_core._support.wording import some_of
 from reid_flows.cli import options as o
 
 _RANKING = {
@@ -17,7 +19,6 @@ _RANKING = {
     "map": "mAP",
     "minp": "mINP",
 }
-_LISTED = 8  # file names in a line
 _TRAINED_ON_LABELS = (
     "Identities are not scored, as this method was given the labels. "
     "Its ranking is a fair test only on rows with a 'split' of query and gallery."
@@ -49,21 +50,17 @@ def evaluate(
       reidnet evaluate site.zarr --truth gt/
       reidnet evaluate site.zarr --json --set scoring.average_precision=trapezoid
     """
-    from reid_core.results.evaluation import evaluate_store, labels_are_identities
-    from reid_core.results.snapshot import Snapshot, reading
+    from reid_core.results.evaluation import labels_are_identities
 
-    def describe(snapshot: Snapshot) -> str:
-        scores = evaluate_store(snapshot, rerank=rerank, distances=distances, truth=truth)
-        if as_json:
-            return json.dumps(scores, indent=2)
-        lines = [*_retrieval(scores), *_identities(scores), *_tracking(scores)]
-        if scores["retrieval"] and labels_are_identities(snapshot.settings):
-            lines.append(_TRAINED_ON_LABELS)
-        return "\n".join(lines) or _NOTHING
-
-    given = o.settings_given(None, assignments)
-    given.pop("method", None)  # The stored model is one method's.
-    print(reading(store, describe, given))
+    opened = reid_core.open_store(store, settings=o.settings_given(None, assignments))
+    scores = opened.evaluate(rerank=rerank, distances=distances, truth=truth)
+    if as_json:
+        print(json.dumps(scores, indent=2))
+        return
+    lines = [*_retrieval(scores), *_identities(scores), *_tracking(scores)]
+    if scores["retrieval"] and labels_are_identities(opened.settings):
+        lines.append(_TRAINED_ON_LABELS)
+    print("\n".join(lines) or _NOTHING)
 
 
 def _retrieval(scores: dict[str, Any]) -> Iterator[str]:
@@ -89,13 +86,8 @@ def _tracking(scores: dict[str, Any]) -> Iterator[str]:
             "Boxes: {boxes_found:.2f}% of the {true_boxes:,} true ones were found; "
             "{boxes_right:.2f}% of the {boxes:,} exported are right.".format(**boxes)
         )
-        yield f"Scored against {_some(boxes['files'])}."
+        yield f"Scored against {some_of(boxes['files'])}."
         if boxes["without_truth"]:
-            yield f"Not scored, as they have no file: {_some(boxes['without_truth'])}."
+            yield f"Not scored, as they have no file: {some_of(boxes['without_truth'])}."
         if boxes["unused_files"]:
-            yield f"Not used, as they name no recording: {_some(boxes['unused_files'])}."
-
-
-def _some(names: list[str]) -> str:
-    more = len(names) - _LISTED
-    return ", ".join(names[:_LISTED]) + (f" and {more:,} more" if more > 0 else "")
+            yield f"Not used, as they name no recording: {some_of(boxes['unused_files'])}."

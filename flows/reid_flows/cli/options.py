@@ -40,6 +40,14 @@ Labels = Annotated[
 ]
 Refit = Annotated[bool, Option("--refit", help="Recompute everything, keeping ids where it can.")]
 
+OPTION_OF_SETTING = {
+    "method": "method",
+    "embedder.model": "embedder",
+    "detector.model": "detector",
+    "footage.tracks": "tracks",
+}
+"""The settings that have an option of their own."""
+
 
 def settings_given(
     config: Path | None,
@@ -52,11 +60,10 @@ def settings_given(
     """The settings that the user gave in any way; an option of its own wins."""
     from reid_core.settings.loading import overrides
 
-    options = {
-        "method": method,
-        "embedder.model": embedder,
-        "detector.model": detector,
-        "footage.tracks": tracks,
-    }
-    own = [f"{key}={json.dumps(v, ensure_ascii=False)}" for key, v in options.items() if v]
+    options = {"method": method, "embedder": embedder, "detector": detector, "tracks": tracks}
+    own = [
+        f"{setting}={json.dumps(options[name], ensure_ascii=False)}"
+        for setting, name in OPTION_OF_SETTING.items()
+        if options[name]
+    ]
     return overrides(config, [*(assignments or ()), *own])

@@ -1,11 +1,12 @@
 """The commands that write to a store."""
 
-import time
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+import reid_core
 from reid_core._support.errors import InputError
+from reid_core._support.wording import counted
 from reid_flows.cli import options as o
 from reid_flows.progress import Progress
 
@@ -109,35 +110,18 @@ def forget(
       reidnet forget site.zarr --identity 42 --dry-run
       reidnet forget site.zarr --before 2026-03-01
     """
-    from reid_core._support.executors import Threads
-    from reid_core.runs import erasure
     from reid_core.store.store import Store
-    from reid_core.tracklets.times import option_seconds
-    from reid_flows.summary import counted
 
-    moment = None
-    if before is not None:
-        timezone = Store(store).published().settings["timezone"]
-        moment, dated = option_seconds(before, timezone=timezone, name="--before")
-        # A date and hour run together would erase everything.
-        if not dated and moment > time.time() + 86_400:
-            raise InputError(
-                f"--before {before} lies in the future. If that is meant, write it as 2036-03-01."
-            )
-    rows = erasure.forget(
-        store,
-        identity=identity,
-        camera=camera,
-        before=moment,
-        dry_run=dry_run,
-        execute=Threads(watch=Progress()),
+    erased = reid_core.forget(
+        store, identity=identity, camera=camera, before=before, dry_run=dry_run, progress=Progress()
     )
-    people = rows["identity"][rows["identity"] >= 0].nunique()
     print(
-        f"{'Would erase' if dry_run else 'Erased'} {counted(len(rows), 'tracklet')} of "
-        f"{counted(people, 'identity')} from {counted(rows['camera'].nunique(), 'camera')}."
+        f"{'Would erase' if dry_run else 'Erased'} {counted(len(erased), 'tracklet')} of "
+        f"{counted(erased['identity'].nunique(), 'identity')} "
+        f"from {counted(erased['camera'].nunique(), 'camera')}."
     )
-    if not (left := Store(store).published()).model and left.tracklets:
+    left = Store(store).published()
+    if left.tracklets and not left.model:  # The notes say why no model could be learned.
         print(*left.notes, sep="\n")
 
 

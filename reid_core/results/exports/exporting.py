@@ -1,44 +1,57 @@
 """What `reidnet export` writes where."""
 
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 
 from reid_core._support.errors import InputError
+from reid_core._support.files import absolute, suffix
 from reid_core._support.private import atomic_file
 from reid_core.results.exports.features import write_features
 from reid_core.results.exports.mot import write_mot
-from reid_core.results.exports.periods import ALWAYS, Period
 from reid_core.results.exports.tables import TABLES, fitted
 from reid_core.results.exports.writing import write_csv, write_parquet
+from reid_core.results.selection import Selection
 from reid_core.results.snapshot import Snapshot
 
+# The endings that each kind of file may have. A folder gets the first.
 _FORMATS = dict.fromkeys(TABLES, (".csv", ".parquet")) | {"features": (".npz", ".parquet", ".csv")}
 
 
-def export(snapshot: Snapshot, what: str, output: str, period: Period = ALWAYS) -> tuple[int, str]:
-    """Write a file, or into a folder. Returns how many rows went where."""
-    suffix = PurePosixPath(output).suffix.lower()
-    if output.endswith("/") or Path(output).is_dir():
-        suffix = ""
+class Exported(NamedTuple):
+    """How many rows were written, and to which file or folder."""
+
+    rows: int
+    path: str
+
+
+def export(snapshot: Snapshot, what: str, output: str | Path, selection: Selection) -> Exported:
+    """Write a table, the features or the boxes of some tracklets, to a file or into a folder."""
+    kinds = [*_FORMATS, "mot"]
+    if what not in kinds:
+        raise InputError(f"`what` must be one of {', '.join(kinds)}, not {what!r}.")
+    is_folder = Path(absolute(output)).is_dir() or str(output).endswith("/")
+    path = str(output)
+    ending = "" if is_folder else suffix(path)
     if what == "mot":
-        if suffix in (".txt", *_FORMATS["features"]):
-            raise InputError(f"--what mot writes a file per camera, so {output} must be a folder.")
-        return write_mot(snapshot, fitted(snapshot, period), output.rstrip("/")), output
-    if not suffix:
-        suffix = _FORMATS[what][0]
-        output = f"{output.rstrip('/')}/{what}{suffix}"
-    if suffix not in _FORMATS[what]:
+        if ending in (".txt", *_FORMATS["features"]):
+            raise InputError(f"`what` mot writes a file per camera, so {path} must be a folder.")
+        return Exported(write_mot(snapshot, fitted(snapshot, selection), path.rstrip("/")), path)
+    if not ending:
+        ending = _FORMATS[what][0]
+        path = f"{path.rstrip('/')}/{what}{ending}"
+    if ending not in _FORMATS[what]:
         raise InputError(
-            f"Cannot write {what} as {output}. End --output in {' or '.join(_FORMATS[what])}, "
+            f"Cannot write {what} as {path}. End `output` in {' or '.join(_FORMATS[what])}, "
             "or in / for a folder."
         )
-    rows = fitted(snapshot, period) if what == "features" else TABLES[what](snapshot, period)
-    with atomic_file(output) as file:
+    rows = fitted(snapshot, selection) if what == "features" else TABLES[what](snapshot, selection)
+    with atomic_file(path) as file:
         if what == "features":
-            write_features(snapshot, rows, file, suffix)
-        elif suffix == ".csv":
+            write_features(snapshot, rows, file, ending)
+        elif ending == ".csv":
             write_csv([rows], file)
         else:
             write_parquet([pa.Table.from_pandas(rows, preserve_index=False)], file)
-    return len(rows), output
+    return Exported(len(rows), path)

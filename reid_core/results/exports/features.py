@@ -13,15 +13,15 @@ from reid_core.results.exports.tables import IDENTITIES, for_users
 from reid_core.results.exports.writing import write_csv, write_npy_header, write_parquet
 from reid_core.results.snapshot import Snapshot
 
-_VALUES = 2**26
+_VALUES_AT_ONCE = 2**26  # Features are loaded 256 MB at a time.
 
 
 def write_features(snapshot: Snapshot, rows: pd.DataFrame, file: BinaryIO, suffix: str) -> None:
     """Write the identities table with ``pseudo_label`` and the features, a block at a time."""
     table = for_users(snapshot, rows)[IDENTITIES]
     table["pseudo_label"] = pd.factorize(table["identity"], sort=True)[0]
-    width = snapshot.features(rows[:0]).shape[1]
-    size = _VALUES // max(width, 1)
+    width = snapshot.model_dimensions
+    size = _VALUES_AT_ONCE // max(width, 1)
 
     def blocks() -> Iterator[tuple[pd.DataFrame, Array]]:
         for first in range(0, max(len(rows), 1), size):

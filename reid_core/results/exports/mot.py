@@ -51,7 +51,7 @@ def write_mot(snapshot: Snapshot, rows: pd.DataFrame, folder: str) -> int:
         listed.append((f"{name}.txt", camera, source, len(lines)))
     if len(rows) and not listed:
         raise InputError(
-            "These tracklets have no boxes, which only videos give. Use --what identities."
+            "These tracklets have no boxes, which only videos give. Export identities instead."
         )
     index = pd.DataFrame(listed, columns=["file", "camera", "source", "boxes"])
     with atomic_file(f"{folder}/index.csv") as file:

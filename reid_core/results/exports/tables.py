@@ -1,12 +1,14 @@
 """The tables that users see. ``docs/results.md`` describes their columns."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
-from reid_core.results.exports.periods import ALWAYS, Period
+from reid_core._support.errors import InputError
 from reid_core.results.exports.time_formats import shown, timestamps, with_text_times
+from reid_core.results.selection import EVERYTHING, Selection
 from reid_core.results.snapshot import Snapshot
 from reid_core.tracklets.table import tracklet_text
 
@@ -14,39 +16,62 @@ IDENTITIES = ["key", "tracklet", "camera", "source", "start", "end", "identity",
 JOURNEYS = ["identity", "visit", "camera", "start", "end", "gap", "clock", "key", "confidence"]
 
 
-def identities(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+def identities(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
     """One row per fitted tracklet, in input order."""
-    return for_users(snapshot, fitted(snapshot, period))[IDENTITIES]
+    return for_users(snapshot, fitted(snapshot, selection))[IDENTITIES]
 
 
-def journeys(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+def journeys(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
     """Each identity's tracklets in order of time."""
-    return for_users(snapshot, visits(fitted(snapshot, period)))[JOURNEYS]
+    chosen = selection.at_cameras(_visits_at_any_camera(snapshot, selection))
+    return for_users(snapshot, chosen)[JOURNEYS]
 
 
-def transitions(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+def transitions(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
     """How often, and how quickly, people went from each camera straight to each other."""
-    return moves(visits(fitted(snapshot, period)))
+    routes = moves(_visits_at_any_camera(snapshot, selection))
+    return selection.at_cameras(routes, "from_camera", "to_camera").reset_index(drop=True)
 
 
-def changes(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
+def changes(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
     """Each tracklet whose identity a version changed, oldest first."""
-    rows = period.select(snapshot.changes(), "time").reset_index(drop=True)
+    rows = selection.period.select(snapshot.changes(), start="time", end="time")
+    if selection.identities is not None:
+        rows = rows[rows[["old", "new"]].isin(selection.identities).any(axis=1)]
+    if selection.cameras is not None:
+        rows = rows[rows["key"].isin(selection.at_cameras(snapshot.rows)["key"])]
+    rows = rows.reset_index(drop=True)
     rows = rows.assign(
         time=timestamps(rows["time"], snapshot.settings.timezone),
         key=key_text(rows["key"]),
-        **{name: optional(rows[name]) for name in ("old", "new")},
+        old=optional(rows["old"]),
+        new=optional(rows["new"]),
     )
     return rows[["version", "time", "key", "old", "new", "change"]]
 
 
-TABLES: dict[str, Callable[[Snapshot, Period], pd.DataFrame]] = {
-    table.__name__: table for table in (identities, journeys, transitions, changes)
+TABLES: dict[str, Callable[[Snapshot, Selection], pd.DataFrame]] = {
+    "identities": identities,
+    "journeys": journeys,
+    "transitions": transitions,
+    "changes": changes,
 }
 
 
-def fitted(snapshot: Snapshot, period: Period = ALWAYS) -> pd.DataFrame:
-    return period.select(snapshot.rows[snapshot.rows["identity"] >= 0])
+def fitted(snapshot: Snapshot, selection: Selection = EVERYTHING) -> pd.DataFrame:
+    """The selected rows that have an identity. Refuses to select an identity that is gone."""
+    rows = snapshot.rows[snapshot.rows["identity"] >= 0]
+    if selection.identities and (gone := set(selection.identities) - set(rows["identity"])):
+        raise InputError(
+            f"This store no longer has identity {min(gone)}. "
+            "If it was merged into another, the table of changes says which."
+        )
+    return selection.select(rows)
+
+
+def _visits_at_any_camera(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
+    """Cameras are chosen afterwards. Else A to B to C, without B, would be a trip from A to C."""
+    return visits(fitted(snapshot, replace(selection, cameras=None)))
 
 
 def visits(rows: pd.DataFrame) -> pd.DataFrame:
@@ -94,8 +119,10 @@ def records(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def key_text(keys: pd.Series) -> pd.Series:
+    """Keys as users know them, such as ``t12``."""
     return "t" + keys.astype("str")
 
 
 def optional(identity: pd.Series) -> pd.Series:
+    """Identities with a missing value in place of -1."""
     return identity.astype("Int64").where(identity >= 0)

@@ -19,15 +19,18 @@ def iso_8601(stamps: pd.Series) -> pd.Series:
     # Pandas' own formatting takes a Python call a row.
     local = stamps.dt.tz_localize(None)
     ahead = (local - stamps.dt.tz_convert(None)).dt.total_seconds() // 60
-    zones = {
-        minutes: "{}{:02}:{:02}".format("-" if minutes < 0 else "+", *divmod(int(abs(minutes)), 60))
-        for minutes in ahead.dropna().unique()
-    }
+    zones = {minutes: _utc_offset(minutes) for minutes in ahead.dropna().unique()}
     text = np.datetime_as_string(local.dt.round("ms").to_numpy(), "ms")
     return pd.Series(text, stamps.index, "str") + ahead.map(zones).astype("str")
 
 
+def _utc_offset(minutes_ahead: float) -> str:
+    hours, minutes = divmod(int(abs(minutes_ahead)), 60)
+    return f"{'-' if minutes_ahead < 0 else '+'}{hours:02}:{minutes:02}"
+
+
 def with_text_times(table: pd.DataFrame) -> pd.DataFrame:
+    """A table with its timestamps as `iso_8601` text."""
     zoned = table.select_dtypes("datetimetz")
     return table.assign(**{name: iso_8601(stamps) for name, stamps in zoned.items()})
 
@@ -57,7 +60,8 @@ def readable(rows: pd.DataFrame, timezone: str, column: str = "start") -> pd.Ser
 
 
 def clock_time(seconds: float) -> str:
-    """
+    """Seconds into a recording, as hours, minutes and seconds.
+
     >>> clock_time(3725.4)
     '1:02:05'
     """
@@ -66,7 +70,8 @@ def clock_time(seconds: float) -> str:
 
 
 def duration(seconds: float) -> str:
-    """
+    """A length of time in the unit that suits it.
+
     >>> duration(42.2), duration(-150), duration(7200)
     ('42 s', '-2.5 min', '2 h')
     """

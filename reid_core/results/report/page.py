@@ -12,22 +12,22 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from reid_core._support.errors import InputError
 from reid_core._support.private import atomic_file
-from reid_core.results.exports.periods import ALWAYS, Period
 from reid_core.results.exports.tables import visits
 from reid_core.results.exports.time_formats import duration, readable
 from reid_core.results.report import health, people
 from reid_core.results.report.accuracy import accuracy
 from reid_core.results.report.charts import on_main_clock, people_over_time
 from reid_core.results.report.network import network
+from reid_core.results.selection import Period
 from reid_core.results.snapshot import Snapshot
 
 
 def write_report(
-    snapshot: Snapshot, output: str | Path, period: Period = ALWAYS, title: str | None = None
+    snapshot: Snapshot, output: str | Path, period: Period, title: str | None = None
 ) -> None:
     """Write the page. Its title is the store's name unless one is given."""
     if not str(output).lower().endswith((".html", ".htm")):
-        raise InputError(f"The report is a web page, so --output must end in .html, not {output}.")
+        raise InputError(f"The report is a web page, so `output` must end in .html, not {output}.")
     with atomic_file(output) as file:
         name = title or snapshot.store.url.rpartition("/")[2].removesuffix(".zarr")
         file.write(_render(name, snapshot, period).encode())
