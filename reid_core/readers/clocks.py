@@ -3,15 +3,9 @@
 import math
 import posixpath
 import re
-from contextlib import suppress
-from dataclasses import dataclass
 
-import pandas as pd
-
-from reid_core._support.errors import InputError, naming
-from reid_core._support.files import find_file, read_bytes
-from reid_core.readers import sheets
-from reid_core.tracklets.times import FURTHEST, to_seconds
+from reid_core._support.errors import InputError
+from reid_core.tracklets.times import to_seconds
 
 _YEAR, _MONTH, _DAY = r"(?:19[7-9]|20\d)\d", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])"
 _DATE = (
@@ -28,62 +22,6 @@ _STAMP = re.compile(
 _UNIX = re.compile(r"(?<![\da-z])(1[2-9]\d{8})(\d{3})?(?![\da-z])", re.IGNORECASE)
 _DATED_FOLDER = re.compile(rf"{_YEAR}(?:\D?{_MONTH}(?:\D?{_DAY}.*)?)?|{_DAY}\D{_DAY}\D{_YEAR}")
 _NAMELESS = {"", "rec", "record", "recording", "video", "vid", "clip", "output", "capture"}
-
-
-@dataclass(frozen=True)
-class Entry:
-    """What a ``footage.csv`` says of one recording; an empty camera and NaN say nothing."""
-
-    url: str
-    camera: str
-    start: float
-    dated: bool
-
-
-def is_footage_csv(name: str) -> bool:
-    """Whether a path is that of a list of recordings."""
-    return posixpath.basename(name).lower() == "footage.csv"
-
-
-def read_footage_csv(url: str, timezone: str) -> list[Entry]:
-    """The rows of a ``footage.csv``, whose paths count from its own folder."""
-    with naming(url):
-        sheet = sheets.read_sheet(read_bytes(url), ["path"], ["camera", "start"])
-        missing = [name for name in ("camera", "start") if name not in sheet]
-        if missing and len(sheet.columns) + len(missing) > 3:
-            raise InputError(
-                f"It has no column '{missing[0]}'; found {', '.join(sheet)}. Rename that column, "
-                "or add an empty one."
-            )
-        sheet = sheet.reindex(columns=["path", "camera", "start"], fill_value="").astype("str")
-        sheets.require_values(sheet, "path")
-        sheet["path"] = sheet["path"].str.replace("\\", "/")
-        sheet = sheet.drop_duplicates()
-        if (repeated := sheet["path"].duplicated()).any():
-            line = repeated.idxmax()
-            raise InputError(f"Line {line} lists {sheet['path'][line]} again. Keep one of the two.")
-        starts, dated = to_seconds(sheets.times(sheet["start"]), timezone=timezone, name="start")
-        doubtful = pd.Series(starts, sheet.index).abs()
-        doubtful = doubtful.between(25_569, 73_050) | (doubtful > FURTHEST)
-        if not dated and doubtful.any():
-            line = doubtful.idxmax()
-            raise InputError(
-                f"Line {line} has the start {sheet['start'][line]}, which may be a spreadsheet's "
-                "count of days, or milliseconds. Write it as 2024-01-31 09:00:00."
-            )
-    folder = posixpath.dirname(url)
-    urls = [
-        path if "://" in path or path[0] == "/" else _below(folder, path) for path in sheet["path"]
-    ]
-    cameras = sheets.ids(sheet["camera"])
-    return [Entry(*row, dated) for row in zip(urls, cameras, starts.tolist(), strict=True)]
-
-
-def misspelt(entries: list[Entry]) -> Entry | None:
-    """An entry whose file is not there."""
-    with suppress(PermissionError):
-        return next((entry for entry in entries if not find_file(entry.url)), None)
-    return None
 
 
 def camera_from(path: str, folder: str) -> str:
@@ -152,8 +90,3 @@ def _parts(path: str) -> tuple[list[str], list[str], str]:
 
 def _is_pair(folder: str) -> bool:
     return len(folder) == 2 and folder.isdecimal()
-
-
-def _below(folder: str, path: str) -> str:
-    scheme, mark, rest = folder.rpartition("://")
-    return scheme + mark + posixpath.normpath(f"{rest}/{path}")

@@ -1,13 +1,18 @@
 """Recognise what the inputs hold."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 from reid_core._support.errors import InputError
+from reid_core.readers import unread
 from reid_core.readers.crop_folders import CropFolder
 from reid_core.readers.dataset_folders import DatasetBatch
-from reid_core.readers.listing import IMAGE_SUFFIXES, Listing
-from reid_core.readers.source import Source
-from reid_core.readers.tables import Table
+from reid_core.readers.footage_csv import is_footage_csv
+from reid_core.readers.listing import Listing
+from reid_core.readers.source import PassedOver, Source
+from reid_core.readers.tables.npy import ListedArray
+from reid_core.readers.tables.source import Table
 from reid_core.readers.videos import Video
 from reid_core.readers.zips import ZipBatch
 from reid_core.settings import Settings
@@ -16,23 +21,49 @@ READERS: tuple[type[Source], ...] = (
     DatasetBatch,
     CropFolder,
     ZipBatch,
+    ListedArray,
     Table,
     Video,
 )
 
-_KINDS = (
-    "Inputs are videos, CAMERA/TRACKLET/*.jpg folders, published data sets, and feature tables "
-    "as .npz, .parquet, .csv or .mat."
-)
+
+@dataclass(frozen=True)
+class Discovery:
+    """What some inputs hold. ``declined`` are the files that a reader has seen and left."""
+
+    listings: Sequence[Listing] = ()
+    sources: Sequence[Source] = ()
+    declined: Sequence[PassedOver] = ()
+
+    @cached_property
+    def passed_over(self) -> list[PassedOver]:
+        """Every file that no source accounts for, with the reason."""
+        used = {file.url for source in self.sources for file in source.files}
+        used.update(url for source in self.sources for url in source.other_urls)
+        left = {each.file.url: each for each in self.declined if each.file.url not in used}
+        for listing in self.listings:
+            for name, file in listing.files.items():
+                is_accounted_for = file.url in used or file.url in left or is_footage_csv(name)
+                if not (is_accounted_for or name in listing.images):  # `CropFolder` takes those.
+                    left[file.url] = unread.passed_over(file)
+        return list(left.values())
+
+
+def discover(inputs: Sequence[str], settings: Settings) -> Discovery:
+    """What is in some files and folders, from their listings and small side files."""
+    listings = _list(inputs)
+    found = [each for reader in READERS for each in reader.find(listings, settings)]
+    sources = {(each.url, each.part): each for each in found if isinstance(each, Source)}
+    declined = [each for each in found if isinstance(each, PassedOver)]
+    discovery = Discovery(listings, list(sources.values()), declined)
+    if not sources:
+        _refuse_what_was_meant(discovery)
+    return discovery
 
 
 def find_sources(inputs: Sequence[str], settings: Settings) -> list[Source]:
-    """The sources in some files and folders, from their listings and small side files."""
-    listings = _list(inputs)
-    sources = [source for reader in READERS for source in reader.find(listings, settings)]
-    if not sources:
-        _refuse_unknown_files(listings)
-    return list({(source.url, source.part): source for source in sources}.values())
+    """The sources alone, for a caller that gives no account of what is passed over."""
+    return list(discover(inputs, settings).sources)
 
 
 def _list(inputs: Sequence[str]) -> list[Listing]:
@@ -44,9 +75,10 @@ def _list(inputs: Sequence[str]) -> list[Listing]:
     return listings
 
 
-def _refuse_unknown_files(listings: Sequence[Listing]) -> None:
+def _refuse_what_was_meant(discovery: Discovery) -> None:
     """A named file, or a folder of images, was surely meant to be read."""
-    for listing in listings:
-        meant = listing.with_suffix(IMAGE_SUFFIXES) if listing.is_folder else listing.files
-        for file in meant.values():
-            raise InputError(f"{file.url} is no input that can be read. {_KINDS}")
+    reasons = {each.file.url: each.reason for each in discovery.passed_over}
+    for listing in discovery.listings:
+        for file in (listing.images if listing.is_folder else listing.files).values():
+            reason = reasons.get(file.url, "It only describes other files.")
+            raise InputError(f"{file.url} is no input that can be read. {reason} {unread.KINDS}")

@@ -8,10 +8,12 @@ import pandas as pd
 from reid_core._support.errors import InputError, naming
 from reid_core._support.files import absolute, find_file, read_bytes
 from reid_core.readers import sheets
+from reid_core.readers.columns import Vocabulary
 from reid_core.tracklets.spelling import known
 from reid_core.tracklets.table import tracklet_text
 
 _TRACK = ["camera", "tracklet"]
+_VOCABULARY = Vocabulary((*_TRACK, "label", "source"))
 
 
 def read_labels(url: str | Path) -> pd.DataFrame:
@@ -19,7 +21,7 @@ def read_labels(url: str | Path) -> pd.DataFrame:
     with naming(str(url)):
         if not (file := find_file(absolute(url))):
             raise InputError("There is no such file. Check the path given to --labels.")
-        sheet = sheets.read_sheet(read_bytes(file.url), [*_TRACK, "label"], ["source"])
+        sheet, _ = sheets.read_sheet(read_bytes(file.url), _VOCABULARY, [*_TRACK, "label"])
         sheets.require_values(sheet, *_TRACK)
         labels = pd.DataFrame({name: sheets.ids(sheet[name]) for name in (*_TRACK, "label")})
         labels["label"] = known(labels["label"]).replace("-1", "")

@@ -48,6 +48,10 @@ class Listing:
         """The files whose lower-case suffix, such as ".mp4", is one of these."""
         return {name: file for name, file in self.files.items() if suffix(name) in suffixes}
 
+    def look_up(self, name: str) -> File | None:
+        """The file at a path below ``root``, which may lie beside a file that was named."""
+        return self.files.get(name) if self.is_folder else find_file(f"{self.root}/{name}")
+
     def from_above(self) -> "Listing":
         """The same files, as a listing of the folder above would name them."""
         root, folder = posixpath.split(self.root)
@@ -58,7 +62,13 @@ class Listing:
         """Whether it is a folder with videos, or tracklets' folders, directly inside."""
         if videos := self.with_suffix(VIDEO_SUFFIXES):
             return self.is_folder and any("/" not in name for name in videos)
-        return {name.count("/") for name in self.images} == {1}
+        return {name.count("/") for name in self.images} == {1} and not self.sequences
+
+    @cached_property
+    def sequences(self) -> list[str]:
+        """The paths of the folders that hold a MOTChallenge ``seqinfo.ini``; "" is ``root``."""
+        names = (posixpath.split(name) for name in self.with_suffix({".ini"}))
+        return [folder for folder, file in names if file.lower() == "seqinfo.ini"]
 
     @cached_property
     def images(self) -> dict[str, File]:
@@ -68,9 +78,9 @@ class Listing:
     @cached_property
     def published(self) -> list[datasets.Crops]:
         """The tracklets of any published data set among its images."""
-        return datasets.catalogue(file.url for file in self.images.values())
+        return datasets.published((file.url for file in self.images.values()), f"{self.root}/")
 
     @cached_property
     def published_roots(self) -> tuple[str, ...]:
         """The folders of those data sets, which also hold their own tables and spare images."""
-        return tuple({crops.root for crops in self.published})
+        return tuple({crops.root for crops in self.published if crops.name and crops.name.folder})

@@ -3,121 +3,100 @@
 import csv
 import io
 import re
-from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO
 
 import pandas as pd
 
 from reid_core._support.errors import InputError
+from reid_core.readers.columns import Vocabulary
 from reid_core.tracklets.spelling import known, without_point
 
-_SEPARATORS = ",;\t|"
-_TITLE_LINES = 30
-_LONGEST_CELL = 2**24
-_SYNONYMS = {
-    "cam": "camera",
-    "cameras": "camera",
-    "labels": "label",
-    "starttime": "start",
-    "endtime": "end",
-    "track": "tracklet",
-    "feature": "features",
-    "embedding": "features",
-    "embeddings": "features",
-    "file": "path",
-    "filename": "path",
-    "filepath": "path",
-}
+Row = tuple[int, list[str]]
+"""A line's number, from 1, and its cells."""
+
+SEPARATORS = ",;\t|"
+TITLE_LINES = 30
+"""A header is looked for this far down, which is further than any title reaches."""
+
+_FIRST_BYTES = 2**16  # Holds a header of several thousand numbered columns.
+_LONGEST_CELL = 2**24  # Holds a list of `limits.DIMENSIONS` numbers, however they are printed.
 _TOTALS = {"total", "totals", "grand total", "sum"}
+_TIME_OF_DAY = r"\d\d?:\d\d.*"
 _THOUSANDS = r"[+-]?[1-9]\d{0,2}(?:[.,]\d{3})+"
 
 
-def column_name(heading: str) -> str:
-    """The usual name of a column, however it is typed.
-
-    >>> [column_name(text) for text in (" Camera ID", "track_id", "StartTime", "F 12")]
-    ['camera', 'tracklet', 'start', 'f12']
-    """
-    name = re.sub(r"[\W_]+", "", heading.lower())
-    name = re.sub(r"(?<=.{3})(id|name)$", "", name)
-    return _SYNONYMS.get(name, name)
-
-
-def column_names(headings: Sequence[str], read: Sequence[str]) -> list[str]:
-    """The usual names of a header. Beside a ``camera``, a ``camera_name`` gets none.
-
-    Nor do columns that share a name, unless it is numbered or to be ``read``, which is refused.
-    """
-    names = [column_name(heading) for heading in headings]
-    typed = [heading.strip().lower() for heading in headings]
-    exact = set(typed)
-    names = ["" if n != t and n in exact else n for n, t in zip(names, typed, strict=True)]
-    repeated = {name for name, count in Counter(names).items() if count > 1}
-    if unclear := [name for name in repeated if name in read or name[-1:].isdigit()]:
-        raise InputError(f"Two columns stand for '{min(unclear)}'. Remove or rename one.")
-    return ["" if name in repeated else name for name in names]
-
-
-def first_rows(stream: IO[bytes]) -> list[list[str]]:
-    """The lines where a header may be, as column names, whatever their separator and encoding."""
-    lines = stream.read(2**16).replace(b"\0", b"").decode(errors="replace").splitlines()
-    return [[*map(column_name, re.split(f"[{_SEPARATORS}]", it))] for it in lines[:_TITLE_LINES]]
+def first_rows(stream: IO[bytes]) -> Iterator[list[str]]:
+    """A rough split of the lines where a header may be, to tell what kind of file this is."""
+    text = stream.read(_FIRST_BYTES).replace(b"\0", b"").decode(errors="replace")
+    return (re.split(f"[{SEPARATORS}]", line) for line in text.splitlines()[:TITLE_LINES])
 
 
 def read_rows(
-    stream: IO[bytes], needed: Sequence[str], optional: Sequence[str]
-) -> Iterator[tuple[int, list[str]]]:
-    """The header's column names, then each row's cells, with their line numbers.
+    stream: IO[bytes], is_header: Callable[[list[str]], bool], needed: str
+) -> Iterator[Row]:
+    """The header, and then each row, padded to the header's length.
 
-    The header is the first line that names the ``needed`` columns, which also shows the
-    separator. Rows are padded to its length; empty ones and repeats of it are left out.
+    The header is the first line that passes ``is_header``, which also shows the separator.
+    ``needed`` says what it must name. Empty rows and repeats of the header are left out.
     """
     lines = io.TextIOWrapper(stream, encoding="utf-8-sig", newline="")
     line = 0
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
     try:
-        top = list(islice(lines, _TITLE_LINES))
-        above, separator = _find_header(top, needed)
+        top = list(islice(lines, TITLE_LINES))
+        above, separator = _find_header(top, is_header, needed)
         reader = csv.reader(
             chain(top[above:], lines), delimiter=separator, skipinitialspace=True, strict=True
         )
         headings = next(reader)
-        names = column_names(headings, [*needed, *optional])
-        yield above + 1, names
+        width = len(headings)
+        yield above + 1, headings
         for cells in reader:
             line = above + reader.line_num
             if cells == headings or not any(map(str.strip, cells)) or _is_remark(cells):
                 continue
-            if any(map(str.strip, cells[len(names) :])):
+            if any(map(str.strip, cells[width:])):
                 raise InputError(
-                    f"Line {line} has {len(cells)} values, but the header has {len(names)}. "
+                    f"Line {line} has {len(cells)} values, but the header has {width}. "
                     f"Put quotes around any value that holds a {separator!r}."
                 )
             if cells[0].strip().lower() in _TOTALS:
                 raise InputError(f"Line {line} looks like a row of totals. Remove it.")
-            yield line, (cells + [""] * (len(names) - len(cells)))[: len(names)]
+            yield line, (cells + [""] * (width - len(cells)))[:width]
     except UnicodeDecodeError:
         raise InputError("It is not UTF-8 text. Save it with the encoding 'CSV UTF-8'.") from None
     except csv.Error as error:
         raise InputError(f"It is not CSV after line {line} ({error}). Check the quotes.") from None
 
 
-def read_sheet(data: bytes, needed: Sequence[str], optional: Sequence[str]) -> pd.DataFrame:
-    """A small file as text columns, indexed by line number."""
-    rows = read_rows(io.BytesIO(data), needed, optional)
-    _, names = next(rows)
-    return to_frame(rows, names)
+def read_sheet(
+    data: bytes, vocabulary: Vocabulary, needed: Sequence[str]
+) -> tuple[pd.DataFrame, list[str]]:
+    """A small file's known columns as text, indexed by line number, and its other headings."""
+
+    def is_header(cells: list[str]) -> bool:
+        return vocabulary.names_in(cells).issuperset(needed)
+
+    rows = read_rows(io.BytesIO(data), is_header, ", ".join(needed))
+    line, headings = next(rows)
+    positions = vocabulary.match(headings)
+    if missing := [name for name in needed if name not in positions]:
+        raise InputError(f"Line {line} has no column '{missing[0]}'. Check its quotes.")
+    chosen = ((line, [cells[position] for position in positions.values()]) for line, cells in rows)
+    others = [text for at, text in enumerate(headings) if text and at not in positions.values()]
+    return to_frame(chosen, list(positions)), others
 
 
-def to_frame(rows: Iterable[tuple[int, list[str]]], names: Sequence[str]) -> pd.DataFrame:
+def to_frame(rows: Iterable[Row], names: Sequence[str]) -> pd.DataFrame:
+    """Text columns, indexed by line number, with each run of white space made one space."""
     cells = {line: [" ".join(cell.split()) for cell in row] for line, row in rows}
-    frame = pd.DataFrame(list(cells.values()), list(cells), list(names), dtype="str")
-    return frame.loc[:, frame.columns != ""]
+    return pd.DataFrame(list(cells.values()), list(cells), list(names), dtype="str")
 
 
 def require_values(sheet: pd.DataFrame, *names: str) -> None:
+    """Refuse an empty cell in any of these columns."""
     for name in names:
         if (empty := sheet[name] == "").any():
             raise InputError(f"Line {empty.idxmax()} has no {name}. Fill it in or remove the line.")
@@ -154,19 +133,33 @@ def times(column: pd.Series, *, decimal_comma: bool = False) -> pd.Series:
     return column.mask(column.index.isin(commas.index), column.str.replace(",", "."))
 
 
+def with_dates(times: pd.Series, dates: pd.Series) -> pd.Series:
+    """The text ``times``, with each bare time of day put after its row's date."""
+    return times.mask(times.str.fullmatch(_TIME_OF_DAY), dates + " " + times)
+
+
+def numbers(column: pd.Series) -> pd.Series:
+    """Floats from cells with a decimal point or comma; NaN where a cell is no number."""
+    text = column.astype("str").str.replace(",", ".").str.replace("\u2212", "-").str.strip()
+    return pd.to_numeric(text, errors="coerce").astype("float64")
+
+
 def _is_remark(cells: list[str]) -> bool:
     return cells[0].startswith("# ") and not any(cells[1:])
 
 
-def _find_header(top: list[str], needed: Sequence[str]) -> tuple[int, str]:
+def _find_header(
+    top: list[str], is_header: Callable[[list[str]], bool], needed: str
+) -> tuple[int, str]:
+    """The number of lines above the header, and its separator."""
     for number, text in enumerate(top):
-        for separator in _SEPARATORS:
-            if set(needed) <= {column_name(heading) for heading in text.split(separator)}:
+        for separator in sorted(SEPARATORS, key=text.count, reverse=True):
+            if is_header(text.split(separator)):
                 return number, separator
     first = next((text.strip() for text in top if text.strip()), None)
     if first is None:
         raise InputError("It is empty. Save it again.")
     raise InputError(
-        f"It needs a header that names {', '.join(needed)}, separated by commas, semicolons or "
+        f"It needs a header that names {needed}, separated by commas, semicolons or "
         f"tabs and saved as UTF-8; it begins with {first[:60]!r}."
     )

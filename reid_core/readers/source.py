@@ -1,7 +1,8 @@
 """What every reader has in common. A reader is a subclass of `Source`, in a module of its own."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -34,6 +35,40 @@ class Context(BaseModel):
 
 
 @dataclass(frozen=True)
+class View:
+    """What a source holds of one camera.
+
+    ``first`` and ``last`` are its earliest and latest start in seconds, since 1970 if ``dated``.
+    They are NaN where it has no times.
+    """
+
+    camera: str
+    first: float = math.nan
+    last: float = math.nan
+    dated: bool = False
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What can be told of a source without heavy work, for the account that a run begins with.
+
+    ``remarks`` say how it is understood, such as which columns are used. Sources that are
+    understood alike give the same words, so that the account says them once.
+    """
+
+    views: Sequence[View] = ()
+    remarks: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class PassedOver:
+    """A file that a reader has seen and will not read. ``reason`` is a sentence or two."""
+
+    file: File
+    reason: str
+
+
+@dataclass(frozen=True)
 class Source(ABC):
     """What one task reads: a table, a video, or a batch of crops.
 
@@ -58,16 +93,27 @@ class Source(ABC):
 
     @classmethod
     @abstractmethod
-    def find(cls, listings: Sequence[Listing], settings: Settings) -> Iterable["Source"]:
+    def find(
+        cls, listings: Sequence[Listing], settings: Settings
+    ) -> Iterable["Source | PassedOver"]:
         """The sources of this kind in a run's inputs. Every run calls it, so it reads little."""
 
     @abstractmethod
     def read(self, settings: Settings, threads: int) -> Tracklets:
         """Its tracklets. Raises `InputError`, with the remedy, if the source is at fault."""
 
+    def outline(self, settings: Settings) -> Outline:
+        """Its cameras and times, and how it is understood. May raise as `read` does."""
+        return Outline()
+
     @classmethod  # noqa: B027
     def prepare(cls, settings: Settings) -> None:
         """Fetch and try whatever this kind needs besides the embedder, once for a whole run."""
+
+    @property
+    def other_urls(self) -> Collection[str]:
+        """The further files that it accounts for, such as tracks that lie beside it."""
+        return ()
 
     @property
     def tracks_digest(self) -> str:
@@ -98,5 +144,9 @@ class Faulty(Source):
         return ()
 
     def read(self, settings: Settings, threads: int) -> Tracklets:
+        """Raise the fault."""
+        raise InputError(self.context.fault)
+
+    def outline(self, settings: Settings) -> Outline:
         """Raise the fault."""
         raise InputError(self.context.fault)

@@ -4,7 +4,6 @@ import math
 import posixpath
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -14,7 +13,7 @@ import xxhash
 
 from reid_core._support.errors import InputError, naming
 from reid_core._support.files import File, absolute, find_file, list_folder, open_file, read_bytes
-from reid_core.readers import clocks
+from reid_core.readers import clocks, footage_csv
 from reid_core.readers.listing import VIDEO_SUFFIXES, Listing
 from reid_core.readers.mot import read_tracks
 from reid_core.readers.source import Context, Faulty, Source
@@ -35,16 +34,6 @@ class Recording:
     name: str
     file: File
     lists: tuple[str, ...]
-
-
-def lists_near(folder: str) -> list[str]:
-    """The ``footage.csv`` of the folder above, and of the folder itself."""
-    found = []
-    for place in (posixpath.dirname(folder), folder):
-        with suppress(PermissionError):
-            if not place.endswith(":") and (file := find_file(f"{place}/footage.csv")):
-                found.append(file.url)
-    return found
 
 
 class TrackFile(Context):
@@ -153,9 +142,9 @@ def _recordings(listings: Sequence[Listing]) -> list[Recording]:
     for listing in listings:
         if videos := listing.with_suffix(VIDEO_SUFFIXES):
             inside = [
-                file.url for name, file in listing.files.items() if clocks.is_footage_csv(name)
+                file.url for name, file in listing.files.items() if footage_csv.is_footage_csv(name)
             ]
-            lists = tuple(dict.fromkeys([*lists_near(listing.root), *inside]))
+            lists = tuple(dict.fromkeys([*footage_csv.lists_near(listing.root), *inside]))
             for name, file in videos.items():
                 recordings.setdefault(file.url, Recording(listing.root, name, file, lists))
     return list(recordings.values())
@@ -163,10 +152,10 @@ def _recordings(listings: Sequence[Listing]) -> list[Recording]:
 
 def _describe(recordings: Sequence[Recording], settings: Settings) -> list[dict[str, Any]]:
     urls = sorted({url for recording in recordings for url in recording.lists}, key=len)
-    lists = {url: clocks.read_footage_csv(url, settings.timezone) for url in urls}
+    lists = {url: footage_csv.read_entries(url, settings.timezone) for url in urls}
     entries = [entry for listed in lists.values() for entry in listed]
     by_url = {entry.url.lower(): entry for entry in entries} | {e.url: e for e in entries}
-    misspelt = cache(lambda url: clocks.misspelt(lists[url]))
+    misspelt = cache(lambda url: footage_csv.misspelt(lists[url]))
     contexts = []
     for recording in recordings:
         url = recording.file.url
@@ -182,8 +171,8 @@ def _describe(recordings: Sequence[Recording], settings: Settings) -> list[dict[
 
 def _placed(
     recording: Recording,
-    entry: clocks.Entry | None,
-    misspelt: Callable[[str], clocks.Entry | None],
+    entry: footage_csv.Entry | None,
+    misspelt: Callable[[str], footage_csv.Entry | None],
     timezone: str,
 ) -> dict[str, Any]:
     camera = entry.camera if entry else ""

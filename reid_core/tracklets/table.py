@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from reid_core._support import limits
 from reid_core._support.errors import InputError
 from reid_core.tracklets import pooling
-from reid_core.tracklets.spelling import known, without_point
+from reid_core.tracklets.spelling import known, respell, without_point
 from reid_core.tracklets.times import FURTHEST, to_seconds
 
 COLUMNS = ("camera", "tracklet", "start", "end", "clock", "label", "distractor", "split")
@@ -40,12 +40,14 @@ class Tracklets:
     thumbnails : one JPEG a row, empty for a row without.
     boxes : per row, (frames, 5) float32 of frame number from 1, left, top, width and height.
         The frames are evenly spaced in time, from the row's start to its end.
+    notes : sentences for the user, on what was left out in reading it.
     """
 
     features: NDArray[np.float32]
     rows: pd.DataFrame
     thumbnails: Sequence[bytes] | None = None
     boxes: Sequence[NDArray[np.float32]] | None = None
+    notes: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.features)
@@ -64,7 +66,7 @@ class Tracklets:
             if columns.get(name) is None:
                 raise InputError(f"'{name}' is missing; found {', '.join(columns) or 'nothing'}.")
         features = _checked_features(columns["features"])
-        rows = _checked_rows(columns, len(features), timezone)
+        rows = checked_rows(columns, len(features), timezone)
         if columns.get("thumbnail") is not None:
             rows["thumbnail"] = _checked_thumbnails(columns["thumbnail"], len(rows))
         tracklet = pooling.tracklet_numbers(rows.assign(key=_export_keys(columns, len(rows))))
@@ -135,10 +137,12 @@ def _checked_features(values: Any) -> NDArray[Any]:
     return features
 
 
-def _checked_rows(columns: Mapping[str, Any], count: int, timezone: str) -> pd.DataFrame:
+def checked_rows(columns: Mapping[str, Any], count: int, timezone: str) -> pd.DataFrame:
+    """The ``count`` rows of a table without its features, in the form of `Tracklets.rows`."""
     given = {name: _column(columns, name, count) for name in COLUMNS}
     names = ("camera", "tracklet", "clock", "label", "split")
     rows = pd.DataFrame({name: _text(given[name], name) for name in names})
+    rows["camera"] = respell(rows["camera"])
     rows["label"] = rows["label"].replace("-1", "")
     rows["split"] = rows["split"].str.lower().replace("", "train")
     rows["start"], rows["dated"] = to_seconds(given["start"], timezone=timezone, name="start")

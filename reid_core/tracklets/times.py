@@ -80,6 +80,11 @@ def _year_first(text: pd.Series, name: str) -> pd.Series:
         return text
     parts = found.str.extract(_YEAR_LAST)
     first, second = parts[0].astype(int), parts[2].astype(int)
+    if (impossible := (first > 12) & (second > 12)).any():
+        raise InputError(
+            f"'{name}' holds {found[impossible].iloc[0]}, which is no date: neither of its first "
+            "two numbers can be a month. Correct it."
+        )
     if (first > 12).any() or (parts[1] == ".").all() or (first == second).all():
         if (second <= 12).all():
             return text.str.replace(_YEAR_LAST, r"\4-\3-\1", regex=True)

@@ -18,7 +18,7 @@ TRACKS = {"name": "", "digest": "99aa06d3014798d86001c324468d497f"}
     [
         ("site.npz", {"timezone": "UTC"}),
         ("hall/7/1.jpg", CROPS | {"camera": "hall", "tracklet": "7"}),
-        ("query/0001_c1s1_000001_00.jpg", CROPS | {"queries": []}),
+        ("query/0001_c1s2_000451_00.jpg", CROPS | {"queries": []}),
         ("crops.zip", CROPS | {"queries": []}),
         (
             "yard.mp4",

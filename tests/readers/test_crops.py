@@ -153,7 +153,7 @@ def test_the_official_mars_protocol_has_1980_queries_and_skips_none(data):
     assert len(gallery) == 12180
     assert len(queries) == 1980
     assert queries == {paths[row].split("/")[-1][:-8] for row in official}
-    cameras = pd.DataFrame(map(vars, gallery)).groupby("label")["camera"].nunique()
+    cameras = pd.DataFrame(each.name for each in gallery).groupby("label")["camera"].nunique()
     assert all(cameras[crops.label] > 1 for crops in gallery if crops.tracklet in queries)
 
 

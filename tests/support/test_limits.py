@@ -39,6 +39,7 @@ ROWS = limits.ROWS_PER_FILE + 1
 
 def claim(path, compression=zipfile.ZIP_STORED, **arrays):
     """An .npz of headers alone, from each array's type and shape."""
+    arrays.setdefault("camera", ("i1", arrays["features"][1][:1]))
     with zipfile.ZipFile(path, "w", compression) as archive:
         for name, (kind, shape) in arrays.items():
             layout = {"descr": kind, "fortran_order": False, "shape": shape}
@@ -72,8 +73,8 @@ def mat(path, features, cameras):
 
 
 def mat_claim(path, rows):
-    """A MATLAB file whose first array claims more rows than it has."""
-    savemat(path, {"query_f": np.ones((7, 512))})
+    """A MATLAB file whose last array claims more rows than it has."""
+    savemat(path, {"query_cam": [1], "query_f": np.ones((7, 512))})
     shape, claimed = (np.array([count, 512], "<i4").tobytes() for count in (7, rows))
     path.write_bytes(path.read_bytes().replace(shape, claimed))
 

@@ -1,0 +1,1 @@
+"""Feature tables. `source` gives their columns a meaning, and each format has a module."""
