@@ -25,6 +25,10 @@ def summarise(outcome: Outcome) -> list[str]:
         f"{counted(len(manifest.cameras), 'camera')}, "
         f"and {counted(manifest.identities, 'identity')}.",
     ]
+    if too_old := sum(outcome.too_old.values()):
+        lines.append(
+            f"Left out for being older than retention_days: {counted(too_old, 'tracklet')}."
+        )
     if outcome.waiting:
         lines.append(
             f"Still being written, and left for the next run: {counted(outcome.waiting, 'file')}."
@@ -33,9 +37,21 @@ def summarise(outcome: Outcome) -> list[str]:
 
 
 def show_details(outcome: Outcome) -> None:
-    """Print what may quote the inputs: why files were set aside, and the method's notes."""
+    """Print what may quote the inputs: why files or rows were left out, and the method's notes."""
     for entry in outcome.set_aside:
         print(f"Set aside {entry.reason}", file=sys.stderr)
+    for camera, count in outcome.too_old.items():
+        print(
+            f"{camera}: left out {counted(count, 'tracklet')} older than retention_days. "
+            "If the dates are wrong, correct them and run again.",
+            file=sys.stderr,
+        )
+    for camera, count in outcome.misdated.items():
+        print(
+            f"{camera}: check its clock, which dates {counted(count, 'tracklet')} in the future or "
+            "before 2001. Retention counts their age from today.",
+            file=sys.stderr,
+        )
     if outcome.rounds:
         for note in outcome.manifest.notes:
             print(note)

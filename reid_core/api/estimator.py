@@ -13,7 +13,8 @@ from reid_core._support.executors import Threads
 from reid_core.methods.runner import Runner
 from reid_core.runs.match import Matcher
 from reid_core.runs.numbering import number_groups
-from reid_core.runs.working_copy import WorkingCopy, moments
+from reid_core.runs.timeline import moments
+from reid_core.runs.working_copy import WorkingCopy
 from reid_core.settings.loading import resolve
 from reid_core.store.manifest import Manifest
 from reid_core.tracklets.table import Tracklets, digests
@@ -105,13 +106,12 @@ class Reidentifier(ClusterMixin, BaseEstimator):  # type: ignore[misc]
 
 def _working_copy(table: Tracklets, runner: Runner) -> WorkingCopy:
     """A new store's working copy that holds the table, with a part per camera."""
-    working = WorkingCopy(Manifest(dimensions=table.features.shape[1]), runner)
     cameras = table.rows.groupby("camera")
     keys = {
         name: runner.put("part", {"features": table.features[members]}).key
         for name, members in cameras.indices.items()
     }
-    working.rows = table.rows.assign(
+    rows = table.rows.assign(
         part=table.rows["camera"].map(keys),
         offset=cameras.cumcount(),
         digest=digests(table.features),
@@ -120,4 +120,4 @@ def _working_copy(table: Tracklets, runner: Runner) -> WorkingCopy:
         group=-1,
         confidence=np.float32("nan"),
     )
-    return working
+    return WorkingCopy(Manifest(dimensions=table.features.shape[1]), runner, rows)

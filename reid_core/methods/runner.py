@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from importlib.metadata import version
 from typing import Any
 
 from reid_core._support.executors import Executor, Threads
 from reid_core._support.fingerprint import fingerprint
+from reid_core._support.release import release
 from reid_core._support.types import Arrays
 from reid_core.store.arrays import ArrayStore, Ref
-
-_RELEASE = version("reidnet")
+from reid_core.store.manifest import RECORD
 
 
 class Runner:
@@ -18,7 +17,7 @@ class Runner:
 
     A step is a module-level function from its arguments to a dict of arrays. The result is stored
     under the fingerprint of the call, so a step that has run before, in this run or in an
-    interrupted one, is not run again.
+    interrupted one, is not run again. ``made`` collects the keys, for clearing up afterwards.
     """
 
     def __init__(
@@ -50,8 +49,14 @@ class Runner:
 
     @staticmethod
     def key(step: Callable[..., object], *arguments: object) -> str:
+        """The key of a call's result. It covers the code, so another release's is never reused."""
         name = step.__name__.strip("_")
-        return f"{name}-{fingerprint(_RELEASE, step.__module__, arguments)}"
+        return f"{name}-{fingerprint(release(), step.__module__, arguments)}"
+
+    @classmethod
+    def record_key(cls, work: Callable[..., object], *arguments: object) -> str:
+        """`key`, for a result that names other groups and so must not outlive them."""
+        return RECORD + cls.key(work, *arguments)
 
 
 def _run_once(

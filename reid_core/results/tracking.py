@@ -19,7 +19,7 @@ from reid_core.readers.mot import read_tracks
 from reid_core.results.exports.mot import Recording, recordings
 from reid_core.results.exports.tables import fitted
 from reid_core.results.snapshot import Snapshot
-from reid_core.runs.working_copy import stored_sources
+from reid_core.store.migrations import migrate
 from reid_core.vision.models import require
 
 COLUMNS = ["frame", "identity", "left", "top", "width", "height"]
@@ -105,12 +105,12 @@ def _by_frame(boxes: Array, frames: Array) -> list[Array]:
 
 def _recordings_of_nobody(snapshot: Snapshot, exported: list[Recording]) -> Iterator[Recording]:
     """The sources of which no box is exported. Their true boxes count, as missed."""
-    sources = stored_sources(snapshot.array_store, snapshot.manifest)
+    sources = migrate(snapshot.manifest, snapshot.array_store).sources()
     rows = snapshot.rows
     with_boxes = rows["origin"][rows["source"].isin([each.source for each in exported])]
     rest = sources.drop(with_boxes.unique())
-    for place in rest["place"][~rest["revised"]].unique():
-        path = PurePosixPath(place)
+    for url in rest["url"][~rest["revised"] & (rest["url"] != "")].unique():
+        path = PurePosixPath(url)
         yield Recording(path.stem, path.parent.name, path.name, rows[:0])
 
 

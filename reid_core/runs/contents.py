@@ -3,13 +3,13 @@
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import xxhash
 
 from reid_core._support.errors import FetchError, InputError
 from reid_core._support.executors import Executor
-from reid_core._support.files import File, exists, find_file, open_file
+from reid_core._support.files import File, exists, open_file
 from reid_core._support.fingerprint import fingerprint
 from reid_core.readers.source import Source
 from reid_core.store.nodes import Nodes
@@ -17,26 +17,44 @@ from reid_core.store.nodes import Nodes
 T = TypeVar("T")
 _NODE = "fingerprints"
 _UNREAD = "unread-"  # It begins the digest of a file that could not be read.
+_FILES_PER_TASK = 500  # Opening a file costs as much as reading 100 KB or so.
+
+
+class _Entry(NamedTuple):
+    """What the cache knows of a file. ``input`` is the digest of the input that it was found in."""
+
+    stamp: str
+    digest: str
+    input: str = ""
 
 
 class Contents:
-    """The digests of the given sources' files, as far as the store's cache has them."""
+    """The digests of the given sources' files, as far as the store's cache has them.
 
-    def __init__(self, nodes: Nodes, sources: Sequence[Source]) -> None:
+    The cache goes by the digests of URLs, so that no file's name outlives its tracklets there.
+    """
+
+    def __init__(self, nodes: Nodes, sources: Sequence[Source] = ()) -> None:
         self._nodes = nodes
         self._files = {file.url: file for source in sources for file in source.files}
-        self._saved = nodes.read(_NODE) or {}
+        self._stored = nodes.read(_NODE) or {}
+        self._entries = {
+            _key(name) if "/" in name else name: _Entry(*entry)  # Format 1 went by URLs.
+            for name, entry in self._stored.items()
+        }
         self._digests = {
-            url: self._saved[url][1]
+            url: entry.digest
             for url, file in self._files.items()
-            if url in self._saved and self._saved[url][0] == file.stamp
+            if (entry := self._entries.get(_key(url))) and entry.stamp == file.stamp
         }
 
     @property
     def complete(self) -> bool:
+        """Whether every file's digest is known."""
         return len(self._digests) == len(self._files)
 
     def compute(self, execute: Executor) -> None:
+        """Read the files whose digests are not known."""
         missing = [file for url, file in self._files.items() if url not in self._digests]
         calls = {
             f"files {number}": partial(_digests, files)
@@ -47,36 +65,29 @@ class Contents:
 
     def of(self, source: Source) -> str:
         """What a source holds, whatever it is called."""
-        return fingerprint(sorted(self._digests[file.url] for file in source.files), source.part)
+        return _content([self._digests[file.url] for file in source.files], source.part)
+
+    def of_file(self, file: File) -> str:
+        """What a source of this one file would hold. The file need not be among the inputs."""
+        digest = self._digests.get(file.url) or _digests([file])[file.url]
+        return _content([digest], "")
 
     def previous(self, source: Source) -> str:
         """What its files held at the last run, or nothing if any is new."""
-        if any(file.url not in self._saved for file in source.files):
-            return ""
-        return fingerprint(sorted(self._saved[file.url][1] for file in source.files), source.part)
+        entries = [self._entries.get(_key(file.url)) for file in source.files]
+        digests = [entry.digest for entry in entries if entry]
+        return _content(digests, source.part) if len(digests) == len(entries) else ""
 
-    def anchor(self, source: Source, earlier: str | None) -> str:
-        """The digest of one of its files. A folder of crops keeps the earlier one while it can.
-
-        Which crops are read changes as a folder grows, so that file is looked for by name.
-        """
-        url = source.files[0].url
-        if not source.is_folder:
-            return str(self._digests[url])
-        digest, _, name = (earlier or "").partition("/")
-        file = find_file(f"{source.url}/{name}") if name else None
-        if file and _digests([file])[file.url] == digest:
-            return f"{digest}/{name}"
-        return f"{self._digests[url]}/{url.rpartition('/')[2]}"
-
-    def save(self, inputs: Sequence[str]) -> None:
+    def save(self, inputs: Sequence[str] = ()) -> None:
         """Keep the digests, and drop those of files that have left these inputs."""
-        given = set(inputs)
-        cache = {url: entry for url, entry in self._saved.items() if not within(url, given)}
+        given = {url: _key(url) for url in inputs}
+        listed = set(given.values())
+        cache = {key: [*entry] for key, entry in self._entries.items() if entry.input not in listed}
         for url, digest in self._digests.items():
             if not digest.startswith(_UNREAD):
-                cache[url] = [self._files[url].stamp, digest]
-        if cache != self._saved:
+                found_in = next((given[at] for at in _path_to(url) if at in given), "")
+                cache[_key(url)] = [*_Entry(self._files[url].stamp, digest, found_in)]
+        if _stamps_and_digests(cache) != _stamps_and_digests(self._stored):
             self._nodes.write(_NODE, cache)
 
 
@@ -86,7 +97,12 @@ def within(url: str, inputs: Container[str]) -> bool:
     >>> within("s3://b/in/a.mp4", {"s3://b/in"}), within("/inbox/a.mp4", {"/in"})
     (True, False)
     """
-    return any(place in inputs for place in accumulate(url.split("/"), "{}/{}".format))
+    return any(place in inputs for place in _path_to(url))
+
+
+def holding(urls: Iterable[str]) -> set[str]:
+    """The URLs, and every folder above one of them."""
+    return {place for url in urls for place in _path_to(url)}
 
 
 def batches(sized: Iterable[tuple[T, int]], most: int = 2**26) -> Iterator[list[T]]:
@@ -98,9 +114,25 @@ def batches(sized: Iterable[tuple[T, int]], most: int = 2**26) -> Iterator[list[
             yield batch
             batch, total = [], 0
         batch.append(item)
-        total += max(size, most // 500)
+        total += max(size, most // _FILES_PER_TASK)
     if batch:
         yield batch
+
+
+def _stamps_and_digests(cache: dict[str, list[str]]) -> dict[str, list[str]]:
+    return {key: entry[:2] for key, entry in cache.items()}
+
+
+def _path_to(url: str) -> Iterator[str]:
+    return accumulate(url.split("/"), "{}/{}".format)
+
+
+def _key(url: str) -> str:
+    return xxhash.xxh3_128_hexdigest(url.encode(errors="surrogateescape"))
+
+
+def _content(digests: list[str], part: str) -> str:
+    return fingerprint(sorted(digests), part)
 
 
 def _digests(files: Sequence[File]) -> dict[str, str]:

@@ -23,7 +23,17 @@ class Request:
 
 @dataclass(frozen=True)
 class Outcome:
-    """The store's version after a run, and what the run changed."""
+    """The store's version after a run, and what the run changed.
+
+    Attributes
+    ----------
+    added, corrected, erased : numbers of tracklets.
+    waiting : how many sources were still being written, and are left for the next run.
+    too_old : by camera, the tracklets that were left out for being past their retention.
+    misdated : by camera, the added tracklets whose date cannot be true.
+    rounds : the figures of each round of matching.
+    set_aside : the sources that this run could not read.
+    """
 
     manifest: Manifest
     published: bool = False
@@ -31,5 +41,7 @@ class Outcome:
     corrected: int = 0
     erased: int = 0
     waiting: int = 0
+    too_old: dict[str, int] = field(default_factory=dict)
+    misdated: dict[str, int] = field(default_factory=dict)
     rounds: list[dict[str, float]] = field(default_factory=list)
     set_aside: list[SetAside] = field(default_factory=list)

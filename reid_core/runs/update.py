@@ -1,21 +1,21 @@
-"""Bringing a store up to date: ingest, match, publish."""
+"""Bringing a store up to date: ingest, reconcile, match, publish."""
 
 from dataclasses import replace
 
 import pandas as pd
 
-from reid_core._support.errors import InputError
+from reid_core._support.errors import FetchError, InputError
 from reid_core._support.executors import Executor
 from reid_core._support.files import absolute
 from reid_core.methods.runner import Runner
 from reid_core.readers.labels import attach, read_labels
+from reid_core.runs import erasure, retention
 from reid_core.runs.contents import within
-from reid_core.runs.erasure import expire
+from reid_core.runs.entry import Entered, enter
 from reid_core.runs.ingest import Batch, ingest
 from reid_core.runs.match import Matcher
 from reid_core.runs.numbering import number_groups
 from reid_core.runs.plan import Plan
-from reid_core.runs.reconcile import enter
 from reid_core.runs.request import Outcome, Request
 from reid_core.runs.working_copy import WorkingCopy
 from reid_core.store.manifest import SetAside
@@ -27,43 +27,49 @@ def update(request: Request, execute: Executor) -> Outcome:
     """Add what the store lacks, and publish one new version if anything has changed."""
     store = Store(request.store)
     with writing(store) as writer:
-        plan = Plan(request, store, writer.base)
-        plan.contents.compute(execute)
-        outcome = plan.idle() or _next_version(plan, writer, Runner(writer.array_store, execute))
+        runner = Runner(writer.array_store, execute)
+        try:
+            plan = Plan(request, store, writer.base)
+            plan.contents.compute(execute)
+            outcome = plan.idle() or _next_version(plan, writer, runner)
+        except (InputError, FetchError):
+            # Whatever is wrong with the inputs, personal data must not stay past its time.
+            erasure.expire_alone(writer, runner, request.settings)
+            raise
         plan.contents.save(plan.inputs)
         writer.sweep()
     return outcome
 
 
 def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
-    request, settings, base = plan.request, plan.settings, writer.base
+    request, settings, base = plan.request, plan.settings, plan.base
     labels = read_labels(absolute(request.labels)) if request.labels else None
-    manifest = base.model_copy(update={"settings": plan.settings_to_store()}, deep=True)
     plan.check_tracks()
+    manifest = plan.migrated.write()
+    manifest.settings = plan.settings_to_store()
+    manifest.erases = False
     batch = ingest(plan, manifest, runner)
     manifest.set_aside = _still_set_aside(plan, batch)
+    if plan.given.urls and (batch.arrivals or batch.set_aside):
+        earlier = [inputs for inputs in manifest.inputs if inputs != plan.given]
+        manifest.inputs = [*earlier, plan.given]
 
     working = WorkingCopy(manifest, runner)
-    added = corrected = 0
-    if batch.arrivals:
-        horizon = settings.horizon_hours * 3600
-        added, corrected = enter(batch, working, horizon=horizon, cutoff=plan.cutoff)
-        if plan.given.urls:
-            earlier = [inputs for inputs in manifest.inputs if inputs != plan.given]
-            manifest.inputs = [*earlier, plan.given]
-    erased, relearn = expire(working, plan.cutoff, settings)
+    entered = enter(batch, working, plan) if batch.arrivals else Entered()
+    expired = retention.expire(working, plan.cutoff, settings)
+    corrected = entered.corrected
     if labels is not None:
         corrected += _relabel(working, labels, base.next_key)
 
     matcher = Matcher(working, settings, writer.discard)
     # The first train rows, or the loss of the last, change which rows are fitted at all.
-    turned = matcher.train_only != any(day.train for day in base.days.values())
-    if request.refit or turned or (corrected and matcher.method.reads_labels(settings)):
-        working.load()
-        working.rows["group"] = -1
-        manifest.model, relearn = {}, False
+    fits_other_rows = matcher.train_only != any(day.train for day in base.days.values())
+    has_other_labels = corrected and matcher.method.reads_labels(settings)
+    starts_afresh = request.refit or fits_other_rows or has_other_labels
+    if starts_afresh:
+        matcher.start_afresh()
     working.pack()
-    if relearn:
+    if expired.relearn and not starts_afresh:
         matcher.relearn()
     matcher.match()
     number_groups(working)
@@ -71,28 +77,33 @@ def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
 
     outcome = Outcome(
         base,
-        added=added,
+        added=entered.added,
         corrected=corrected,
-        erased=erased,
+        erased=expired.tracklets,
         waiting=plan.waiting + batch.waiting,
+        too_old=entered.too_old,
+        misdated=entered.misdated,
         rounds=matcher.rounds,
         set_aside=batch.set_aside,
     )
-    if manifest == base:
+    if manifest.model_copy(update={"erases": base.erases}) == base:
         return outcome
-    manifest.erases = erased > 0
     return replace(outcome, manifest=writer.commit(manifest), published=True)
 
 
 def _still_set_aside(plan: Plan, batch: Batch) -> list[SetAside]:
     """The broken sources, less those that have been mended or removed."""
-    offered, inputs = {arrival.state for arrival in plan.offered}, set(plan.inputs)
-    entries = [
-        entry
-        for entry in (*plan.base.set_aside, *batch.set_aside)
-        if entry.state in offered or not within(entry.url, inputs)
-    ]
-    if not plan.anything_usable({entry.state for entry in entries}):
+    offered = {arrival.state for arrival in plan.offered}
+    looked_at = {arrival.source.url for arrival in plan.offered}
+    inputs = set(plan.inputs)
+
+    def stands(entry: SetAside) -> bool:
+        if entry.url in looked_at or within(entry.url, inputs):
+            return entry.state in offered and entry.state in plan.broken
+        return True
+
+    entries = [*filter(stands, plan.base.set_aside), *batch.set_aside]
+    if plan.given.urls and not plan.anything_usable({entry.state for entry in entries}):
         reasons = [entry.reason for entry in entries if entry.state in offered]
         more = f" ({len(reasons) - 1} more files cannot be read.)" if len(reasons) > 1 else ""
         raise InputError(reasons[0] + more)
@@ -102,6 +113,7 @@ def _still_set_aside(plan: Plan, batch: Batch) -> list[SetAside]:
 def _relabel(working: WorkingCopy, labels: pd.DataFrame, first_new_key: int) -> int:
     """Returns the number of earlier tracklets whose label has changed."""
     working.load()
-    before = working.rows["label"]
-    working.rows["label"] = after = attach(working.rows, labels)
-    return int(((before != after) & (working.rows["key"] < first_new_key)).sum())
+    rows = working.rows
+    after = attach(rows, labels)
+    working.assign(rows.index, label=after)
+    return int(((rows["label"] != after) & (rows["key"] < first_new_key)).sum())

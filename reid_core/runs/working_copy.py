@@ -8,37 +8,53 @@ import numpy as np
 import pandas as pd
 
 from reid_core._support import limits
-from reid_core._support.types import Array
 from reid_core.methods.runner import Runner
+from reid_core.runs import tombstones
+from reid_core.runs.contents import holding
+from reid_core.runs.reconcile.sightings import SKETCH_WIDTH, Sightings, sketch
 from reid_core.store import parts
-from reid_core.store.arrays import ArrayStore, Ref
-from reid_core.store.manifest import DAY, Changes, Day, Manifest
+from reid_core.store.arrays import Ref
+from reid_core.store.manifest import DAY, Changes, Day, Inputs, Manifest
 from reid_core.store.tables import CHANGES, SOURCES, TRACKLETS, to_arrays, to_frame
 
-NAME = ["camera", "tracklet", "start", "split"]
-"""What tells a tracklet apart in its file, whatever its features."""
+_COLUMNS = {**TRACKLETS, "group": "int64"}
 
 
 class WorkingCopy:
-    """Rows to change, and the manifest that `save` makes describe them.
+    """The next version of a store while it is being made. Rows change through its methods alone.
 
     Attributes
     ----------
-    rows : the columns of `tables.TRACKLETS`, and ``group``: the identity as it stands in this run,
-        or -1 for a row that has to be matched anew.
-    sources : the columns of `tables.SOURCES`.
+    manifest : the next version's, which `save` completes.
+    sources : the columns of `tables.SOURCES`. A row's ``origin`` is an index into it.
     vacated : the moments of fitted rows that have moved or gone; their neighbours are refitted.
+    part_sizes : how many rows each part in use holds, wanted or not.
     """
 
-    def __init__(self, manifest: Manifest, runner: Runner) -> None:
+    def __init__(
+        self, manifest: Manifest, runner: Runner, rows: pd.DataFrame | None = None
+    ) -> None:
         self.manifest = manifest
         self.runner = runner
-        self.rows = to_frame([], {**TRACKLETS, "group": "int64"})
-        self.sources = stored_sources(runner.array_store, manifest)
+        self.sources = to_frame(map(self.group, filter(None, [manifest.sources])), SOURCES)
         self.vacated: list[float] = []
         self.part_sizes: dict[str, int] = {}
-        self._loaded: set[int] = set()
-        self._before = self.rows[["key", "identity"]]
+        self._rows = to_frame([], _COLUMNS) if rows is None else rows
+        self._loaded_days: set[int] = set()
+        self._as_loaded = to_frame([], _COLUMNS)[["key", "identity", "origin"]]
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        """The loaded rows, to read: the columns of `tables.TRACKLETS`, and ``group``.
+
+        ``group`` is the identity as it stands in this run, or -1 for a row to be matched anew.
+        Adding or dropping rows renumbers the index.
+        """
+        return self._rows.copy(deep=False)
+
+    def group(self, key: str) -> Ref:
+        """A group of arrays in the store."""
+        return Ref(self.runner.array_store, key)
 
     def load(self, spans: Iterable[tuple[float, float]] = ((-math.inf, math.inf),)) -> None:
         """Add the stored days that touch any span of moments; by default, all."""
@@ -46,65 +62,111 @@ class WorkingCopy:
         days = {
             number: day
             for number, day in self.manifest.days.items()
-            if number not in self._loaded
+            if number not in self._loaded_days
             and np.any((first < (number + 1) * DAY) & (last >= number * DAY))
         }
         if days:
-            self._loaded.update(days)
+            self._loaded_days.update(days)
             for day in days.values():
                 self.part_sizes |= day.parts
-            rows = to_frame(
-                (Ref(self.runner.array_store, day.table) for day in days.values()), TRACKLETS
-            )
-            self._before = pd.concat([self._before, rows[["key", "identity"]]])
-            self.add(rows.assign(group=rows["identity"]))
+            rows = to_frame((self.group(day.table) for day in days.values()), TRACKLETS)
+            self._as_loaded = pd.concat([self._as_loaded, rows[self._as_loaded.columns]])
+            self._append(rows.assign(group=rows["identity"]))
 
     def add(self, rows: pd.DataFrame) -> None:
-        self.rows = pd.concat([self.rows, rows[self.rows.columns]], ignore_index=True)
+        """Add further tracklets, under new keys."""
+        first = self.manifest.next_key
+        self.manifest.next_key += len(rows)
+        self._append(rows.assign(key=np.arange(first, self.manifest.next_key)))
 
-    def drop(self, which: pd.Series | Array) -> None:
-        self.rows = self.rows[~which].reset_index(drop=True)
+    def replace(self, index: pd.Index, rows: pd.DataFrame) -> None:
+        """Drop some rows, and add others, which bring their keys."""
+        self._drop(index)
+        self._append(rows)
 
-    def banned(self) -> Array:
-        """The digests of the features and names of erased rows, which must not come back."""
-        key = self.manifest.erased
-        return Ref(self.runner.array_store, key)["digest"] if key else np.empty(0, np.uint64)
+    def assign(self, index: pd.Index, **columns: object) -> None:
+        """Set some columns of some rows."""
+        for name, values in columns.items():
+            self._rows.loc[index, name] = values
 
-    def ban(self, rows: pd.DataFrame) -> None:
-        if len(rows):
-            digests = np.concatenate([rows["digest"], name_digests(rows), self.banned()])
-            self.manifest.erased = self.runner.put("erased", {"digest": np.unique(digests)}).key
+    def erase(self, index: pd.Index) -> None:
+        """Remove rows from this and every earlier version. Everyone else's identity stays."""
+        self._drop(index)
+        self.manifest.erases = True
+
+    def withhold(self, too_old: pd.DataFrame) -> None:
+        """Note that their sources hold these rows, which a longer retention would take in."""
+        latest = too_old.groupby("origin")["recorded"].max().reindex(self.sources.index)
+        self.sources["withheld"] = np.fmax(self.sources["withheld"], latest)
+
+    def vacate(self, index: pd.Index) -> None:
+        """Have the neighbours of these rows matched again, as the rows are about to move or go."""
+        rows = self._rows.loc[index]
+        self.vacated += rows["moment"][rows["identity"] >= 0].tolist()
+
+    def sightings(self, rows: pd.DataFrame) -> Sightings:
+        """Some rows as reconciling sees them. Their features are read a part at a time."""
+        pieces = parts.locate(self.runner.array_store, rows)
+        looks = np.empty((len(rows), SKETCH_WIDTH), np.float32)
+        for part, offsets, places in pieces:
+            looks[places] = sketch(part["features"][offsets])
+        return Sightings.of(rows, looks, parts.gather_ragged(pieces, "boxes"))
+
+    def tombstones(self) -> Sightings:
+        """The tombstones of all the tracklets that were erased."""
+        key = self.manifest.tombstones
+        return tombstones.read(self.group(key) if key else None)
+
+    def bury(self, erased: Sightings, *, with_boxes: bool = True) -> None:
+        """Keep the tombstones of some sightings."""
+        if len(erased):
+            every = self.tombstones().followed_by(tombstones.of(erased, with_boxes=with_boxes))
+            self.manifest.tombstones = self.runner.put("tombstones", tombstones.to_group(every)).key
 
     def any_train(self) -> bool:
-        unloaded = (day for n, day in self.manifest.days.items() if n not in self._loaded)
-        return any(day.train for day in unloaded) or bool((self.rows["split"] == "train").any())
+        """Whether any row of the store, loaded or not, is of the split ``train``."""
+        others = (day for n, day in self.manifest.days.items() if n not in self._loaded_days)
+        return any(day.train for day in others) or bool((self._rows["split"] == "train").any())
 
     def pack(self) -> None:
         """Give each camera's day one part, which holds its rows and no others."""
         jobs, members = {}, []
-        for (number, camera), rows in self.rows[["part", "offset"]].groupby(
-            [self._days(), self.rows["camera"]]
-        ):
+        by_part = self._rows[["part", "offset"]].groupby([self._days(), self._rows["camera"]])
+        for (number, camera), rows in by_part:
             key = rows["part"].iloc[0]
             if len(rows) != self.part_sizes[key] or (rows["part"] != key).any():
                 pieces = parts.locate(self.runner.array_store, rows)
                 jobs[f"{camera}, day {number}"] = (pieces, self.manifest.dimensions)
                 members.append(rows.index)
-        if jobs:
-            keys, offsets = (
-                self.rows["part"].to_numpy(copy=True),
-                self.rows["offset"].to_numpy(copy=True),
-            )
-            for index, part in zip(members, self.runner.map("pack", parts.part, jobs), strict=True):
-                keys[index], offsets[index] = part.key, np.arange(len(index))
-                self.part_sizes[part.key] = len(index)
-            self.rows = self.rows.assign(part=pd.array(keys, "str"), offset=offsets)
+        if not jobs:
+            return
+        keys = self._rows["part"].to_numpy(copy=True)
+        offsets = self._rows["offset"].to_numpy(copy=True)
+        for index, part in zip(members, self.runner.map("pack", parts.part, jobs), strict=True):
+            keys[index], offsets[index] = part.key, np.arange(len(index))
+            self.part_sizes[part.key] = len(index)
+        self._rows = self._rows.assign(part=pd.array(keys, "str"), offset=offsets)
 
     def save(self) -> None:
-        """Write the days' tables, and what became of identities. The rows must be packed."""
-        manifest = self.manifest
-        days = {number: day for number, day in manifest.days.items() if number not in self._loaded}
-        for number, rows in self.rows.groupby(self._days()):
+        """Write the tables and describe them in the manifest. The rows must be packed."""
+        self._save_days()
+        cameras = len(self.manifest.cameras)
+        limits.check(cameras, limits.CAMERAS, "cameras", "Use one store per site.")
+        self._save_sources()
+        self._save_changes()
+
+    def _drop(self, index: pd.Index) -> None:
+        self._rows = self._rows.drop(index).reset_index(drop=True)
+
+    def _append(self, rows: pd.DataFrame) -> None:
+        self._rows = pd.concat([self._rows, rows[self._rows.columns]], ignore_index=True)
+
+    def _days(self) -> pd.Series:
+        return (self._rows["moment"] // DAY).astype(int)
+
+    def _save_days(self) -> None:
+        days = {n: day for n, day in self.manifest.days.items() if n not in self._loaded_days}
+        for number, rows in self._rows.groupby(self._days()):
             table = self.runner.put("table", to_arrays(rows.sort_values("key"), TRACKLETS))
             days[int(number)] = Day(
                 table=table.key,
@@ -114,48 +176,44 @@ class WorkingCopy:
                 latest=rows["moment"].max(),
                 oldest=rows["recorded"].min(),
             )
-        manifest.days = dict(sorted(days.items()))
-        if len(self.sources):
-            manifest.sources = self.runner.put("sources", to_arrays(self.sources, SOURCES)).key
-        limits.check(len(manifest.cameras), limits.CAMERAS, "cameras", "Use one store per site.")
-        before, after = self._before[self._before["identity"] >= 0], self.rows[["key", "identity"]]
+        self.manifest.days = dict(sorted(days.items()))
+
+    def _save_sources(self) -> None:
+        """Count each source's rows. One that has lost them all is known by its digests alone."""
+        sources = self.sources
+        if sources.empty:
+            return
+        gained = np.bincount(self._rows["origin"], minlength=len(sources))
+        lost = np.bincount(self._as_loaded["origin"], minlength=len(sources))
+        sources["tracklets"] += gained - lost
+        had_rows = sources["first"].notna()
+        sources.loc[had_rows & (sources["tracklets"] == 0), "url"] = ""
+        if self.manifest.erases:
+            self._forget_inputs(sources["url"][sources["url"] != ""])
+        self.manifest.sources = self.runner.put("sources", to_arrays(sources, SOURCES)).key
+
+    def _forget_inputs(self, in_use: pd.Series) -> None:
+        """Drop the names of the inputs that hold no source in use, and no broken one."""
+        broken = (entry.url for entry in self.manifest.set_aside)
+        needed = holding([*in_use, *in_use.str.replace(r"#[^#]*$", "", regex=True), *broken])
+        self.manifest.inputs = [
+            Inputs(urls=urls, tracks=inputs.tracks)
+            for inputs in self.manifest.inputs
+            if (urls := [url for url in inputs.urls if url in needed])
+        ]
+
+    def _save_changes(self) -> None:
+        manifest = self.manifest
+        before, after = self._as_loaded[self._as_loaded["identity"] >= 0], self._rows
         manifest.identities += after["identity"][after["identity"] >= 0].nunique()
         manifest.identities -= before["identity"].nunique()
-        if len(changes := _changes(before, after)):
+        if len(changes := _identity_changes(before, after)):
             table = self.runner.put("changes", to_arrays(changes, CHANGES))
             entry = Changes(version=manifest.version + 1, time=time.time(), table=table.key)
             manifest.changes = [*manifest.changes, entry]
 
-    def _days(self) -> pd.Series:
-        return (self.rows["moment"] // DAY).astype(int)
 
-
-def on_site_clock(rows: pd.DataFrame) -> pd.Series:
-    return rows["start"].notna() & (rows["clock"] == "")
-
-
-def moments(rows: pd.DataFrame, elsewhere: float = 0) -> pd.Series:
-    """Where new rows lie in the site's history.
-
-    A row without a time on the site's clock lies amid the timed rows of its ``arrival``, or else
-    amid all. If there are none, it lies ``elsewhere``.
-    """
-    timed = rows["start"].where(on_site_clock(rows))
-    placed = timed.fillna(timed.groupby(rows["arrival"]).transform("median"))
-    return placed.fillna(timed.median() if timed.notna().any() else elsewhere)
-
-
-def name_digests(rows: pd.DataFrame) -> Array:
-    """A 64-bit hash of each row's `NAME`. A row without an id has only its features."""
-    names = pd.util.hash_pandas_object(rows[NAME], index=False)
-    return np.asarray(names.where(rows["tracklet"] != "", rows["digest"]), np.uint64)
-
-
-def stored_sources(array_store: ArrayStore, manifest: Manifest) -> pd.DataFrame:
-    return to_frame([Ref(array_store, manifest.sources)] if manifest.sources else [], SOURCES)
-
-
-def _changes(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
+def _identity_changes(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
     """The tracklets whose identity is no longer the same, and why."""
     old = before["identity"].to_numpy()
     new = after.set_index("key")["identity"].reindex(before["key"], fill_value=-1).to_numpy()

@@ -5,12 +5,26 @@ from typing import Any
 
 from pydantic import BaseModel
 
-FORMAT = 1
+FORMAT = 2
+"""The format that this release writes. Raising it needs a migration; see `store.migrations`."""
+
 DAY = 86_400
+
+RECORD = "record-"
+"""The start of the key of a group that records finished work and names the groups that it made.
+A record is removed before those, so that no later run takes it up and finds them gone."""
 
 
 class Day(BaseModel):
-    """The tracklets whose moments fall in one day."""
+    """The tracklets whose moments fall in one day.
+
+    Attributes
+    ----------
+    table : the key of their table.
+    parts, cameras : how many of them each part holds, and each camera saw.
+    train : how many are of the split ``train``.
+    latest, oldest : their greatest ``moment``, and their least ``recorded``.
+    """
 
     table: str
     parts: dict[str, int]
@@ -28,12 +42,13 @@ class Inputs(BaseModel):
 
 
 class SetAside(BaseModel):
-    """A source that could not be read, and is not tried again until it changes."""
+    """A source that could not be read, and is not tried again until it or the code changes."""
 
     name: str
     url: str
     state: str
     reason: str
+    release: str = ""
 
 
 class Changes(BaseModel):
@@ -45,6 +60,9 @@ class Changes(BaseModel):
 
 
 class Manifest(BaseModel):
+    """One version of a store. Version 0 is that of a store in which nothing is published."""
+
+    format: int = FORMAT
     version: int = 0
     time: float = 0
     settings: dict[str, Any] = {}
@@ -55,6 +73,7 @@ class Manifest(BaseModel):
     sources: str | None = None
     set_aside: list[SetAside] = []
     erased: str | None = None
+    tombstones: str | None = None
     erases: bool = False
     changes: list[Changes] = []
     model: dict[str, str] = {}
@@ -74,12 +93,13 @@ class Manifest(BaseModel):
 
     @property
     def tracklets(self) -> int:
+        """The number of tracklets."""
         return sum(self.cameras.values())
 
     def groups(self) -> set[str]:
         """The key of every group of arrays that this version needs."""
         return {
-            *filter(None, (self.sources, self.erased)),
+            *filter(None, (self.sources, self.erased, self.tombstones)),
             *self.model.values(),
             *(changes.table for changes in self.changes),
             *(key for day in self.days.values() for key in (day.table, *day.parts)),

@@ -15,19 +15,24 @@ Pieces: TypeAlias = Sequence[tuple[Ref, Array, Array]]
 """Where some rows are: per part, their offsets in it and their places among the rows."""
 
 RAGGED: Arrays = {"thumbnails": np.empty(0, np.uint8), "boxes": np.empty((0, 5), np.float32)}
+"""What a row may have a varying amount of, and how that looks when it has none."""
 
 
-def pack(features: Array, **ragged: Sequence[Array]) -> Arrays:
-    """Rows of different lengths lie end to end, with their bounds in a second array."""
-    arrays = {"features": features}
-    for name, items in ragged.items():
-        if any(map(len, items)):
-            arrays[name] = np.concatenate(items, dtype=RAGGED[name].dtype)
-            arrays[f"{name}_bounds"] = np.cumsum([0, *map(len, items)])
-    return arrays
+def pack(features: Array, *, thumbnails: Sequence[Array], boxes: Sequence[Array]) -> Arrays:
+    """The arrays of a part, from (rows, dimensions) features and each row's JPEG and boxes."""
+    return {"features": features, **ragged("thumbnails", thumbnails), **ragged("boxes", boxes)}
+
+
+def ragged(name: str, items: Sequence[Array]) -> Arrays:
+    """Items of different lengths end to end, with their bounds; nothing if all are empty."""
+    if not any(map(len, items)):
+        return {}
+    values = np.concatenate(items, dtype=RAGGED[name].dtype)
+    return {name: values, f"{name}_bounds": np.cumsum([0, *map(len, items)])}
 
 
 def locate(array_store: ArrayStore, rows: pd.DataFrame) -> Pieces:
+    """Where some rows of the tracklet table are, by their ``part`` and ``offset``."""
     offsets = rows["offset"].to_numpy()
     return [
         (Ref(array_store, key), offsets[places], places)
@@ -64,6 +69,7 @@ class View(Arrays):
 
 
 def gather_ragged(pieces: Pieces, name: str) -> list[Array]:
+    """Each row's ``thumbnails`` or ``boxes``; empty where it has none."""
     items: list[Array] = [RAGGED[name]] * _count(pieces)
     for part, offsets, places in pieces:
         if name in part:
@@ -99,8 +105,8 @@ def timed_boxes(boxes: Array, seconds: float) -> Array:
 
 def part(pieces: Pieces, dimensions: int) -> Arrays:
     """The step that writes some rows as a part of their own."""
-    ragged = {name: gather_ragged(pieces, name) for name in RAGGED}
-    return pack(gather_features(pieces, dimensions), **ragged)
+    thumbnails, boxes = gather_ragged(pieces, "thumbnails"), gather_ragged(pieces, "boxes")
+    return pack(gather_features(pieces, dimensions), thumbnails=thumbnails, boxes=boxes)
 
 
 def _count(pieces: Pieces) -> int:

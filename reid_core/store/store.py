@@ -5,6 +5,8 @@ from typing import Any
 
 from reid_core._support.errors import InputError
 from reid_core._support.files import absolute
+from reid_core.settings import Settings
+from reid_core.settings.loading import merge
 from reid_core.store.manifest import FORMAT, Manifest
 from reid_core.store.nodes import Nodes
 
@@ -17,14 +19,16 @@ class Store:
     def __init__(self, location: str | Path) -> None:
         self.url = absolute(location)
         self.nodes = Nodes(self.url)
-        self.exists = self._check()
+        self.format = self._checked_format()
+        self.exists = self.format is not None
 
     def latest(self) -> Manifest:
         """The latest version; version 0, which is empty, if nothing is published."""
         found = self.nodes.last("versions")
-        return Manifest.model_validate(found[1]) if found else Manifest()
+        return _with_added_settings(found[1]) if found else Manifest()
 
     def published(self) -> Manifest:
+        """The latest version, of a store that must have one."""
         manifest = self.latest()
         if not manifest.settings:
             raise InputError(
@@ -38,7 +42,7 @@ class Store:
         manifest = self.published()
         return {
             "store": self.url,
-            "format": FORMAT,
+            "format": manifest.format,
             "version": manifest.version,
             "published": manifest.time,
             "method": manifest.settings["method"],
@@ -53,7 +57,7 @@ class Store:
             "settings": manifest.settings,
         }
 
-    def _check(self) -> bool:
+    def _checked_format(self) -> Any:
         if self.nodes.fs.isfile(self.nodes.root):
             raise InputError(f"{self.url} is a file, not a store. Name a store or a new folder.")
         # Listing first means that a store made by another run in between is seen as one.
@@ -70,9 +74,20 @@ class Store:
         bucket = self.nodes.root.partition("/")[0]
         if found is None and not self.nodes.local and not self.nodes.fs.exists(bucket):
             raise InputError(f"There is no bucket {bucket}. Create it, or check the URL.")
-        if found not in (None, FORMAT):
+        if found is not None and found not in range(1, FORMAT + 1):
             raise InputError(
-                f"{self.url} has store format {found}, and this release reads format {FORMAT}. "
+                f"{self.url} has store format {found}, and this release reads up to {FORMAT}. "
                 "Upgrade reidnet to open it."
             )
-        return found is not None
+        return found
+
+
+def _with_added_settings(stored: dict[str, Any]) -> Manifest:
+    """A stored manifest, with the default of each setting that was added since it was written."""
+    manifest = Manifest.model_validate({"format": 1} | stored)
+    if manifest.settings:
+        defaults = Settings().model_dump(mode="json", exclude={"workers"})
+        manifest.settings = merge(defaults, manifest.settings)
+        if manifest.embedder and manifest.embedder["model"] != "lomo":  # LOMO has no settings.
+            manifest.embedder = defaults["embedder"] | manifest.embedder
+    return manifest

@@ -24,7 +24,7 @@ TRACKLETS: Schema = {
     "identity": "int64",  # -1 where not fitted
     "confidence": "float32",
     "moment": "float64",  # the start on the site's clock, or else its batch's place in time
-    "recorded": "float64",  # the start if that is a date, or else when the row was added
+    "recorded": "float64",  # the start if that is a credible date, or else when the row was added
     "origin": "int64",  # a row of SOURCES
     "position": "int64",  # its row in that source
     "digest": "uint64",  # of its features
@@ -33,21 +33,35 @@ TRACKLETS: Schema = {
 }
 
 SOURCES: Schema = {
-    "content": "str",
-    "context": "str",
-    "place": "str",  # its URL, and which share of that it is
-    "anchor": "str",  # the digest of one of its files, which it keeps as it grows
+    "content": "str",  # the digest of its files' bytes
+    "context": "str",  # the digest of all else that decided its rows; see `runs.contexts`
+    "place": "str",  # the digest of its URL
+    "url": "str",  # empty once it has lost all its tracklets
+    "anchor": "str",  # how its bytes ended, which shows growth; see `runs.anchors`
     "tracks": "str",  # the digest of its track file
-    "first": "float64",  # the least and greatest moments of its rows
+    "tracklets": "int64",  # how many rows have it as their origin
+    "first": "float64",  # the least and greatest moments of the rows that it brought or repeated
     "last": "float64",
-    "revised": "bool",  # other content has since come from the same place
-    "erased": "bool",  # some of its rows were erased
+    "first_digest": "uint64",  # see `first_digests`
+    "added": "float64",  # when its content was first read
+    "withheld": "float64",  # the latest date of a row that retention has kept out, or NaN
+    "revised": "bool",  # another source has since taken its place
+    "erased_by_hash": "bool",  # it lost rows under format 1, and has not been read since
 }
 
 CHANGES: Schema = {"key": "int64", "old": "int64", "new": "int64", "change": "str"}
 
 
+def first_digests(rows: pd.DataFrame) -> pd.Series:
+    """By origin, the digest of the tracklet that ended first, which growth leaves as it is."""
+    firsts = (
+        rows[["origin", "end", "digest"]].sort_values(["end", "digest"]).drop_duplicates("origin")
+    )
+    return firsts.set_index("origin")["digest"]
+
+
 def to_arrays(frame: pd.DataFrame, schema: Schema) -> Arrays:
+    """The given columns of a data frame, as a group to store."""
     return {
         name: frame[name].to_numpy(object if kind == "str" else kind, copy=True)
         for name, kind in schema.items()

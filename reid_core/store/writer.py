@@ -9,12 +9,10 @@ from reid_core._support.errors import InputError, StoreBusyError
 from reid_core._support.private import make_folder
 from reid_core.store.arrays import ArrayStore
 from reid_core.store.lock import Lock
-from reid_core.store.manifest import FORMAT, Manifest
+from reid_core.store.manifest import FORMAT, RECORD, Manifest
 from reid_core.store.store import Store
 
 _FOLDERS = ["locks", "versions", "arrays"]
-# These groups record finished work and name other groups, so they must go first.
-_RECORDS = ("read-", "fit-")
 
 
 class Writer:
@@ -38,6 +36,9 @@ class Writer:
         path = f"versions/{manifest.version}"
         self.nodes.flush([f"arrays/{key}" for key in manifest.groups() - self.base.groups()])
         self.lock.check()
+        if self.store.format not in (None, FORMAT):
+            # From here on an earlier release must refuse the store, and not write to it.
+            self.nodes.write("", {"reidnet_format": FORMAT})
         created = self.nodes.create(path, manifest.model_dump(mode="json"))
         if not created or self.store.latest().version != manifest.version:
             raise StoreBusyError("Another run has written to the store. This one changed nothing.")
@@ -58,6 +59,7 @@ class Writer:
         self.discard(keys)
 
     def groups(self) -> set[str]:
+        """The key of every group of arrays in the store, in use or not."""
         return {name for name in self.nodes.children("arrays") if "." not in name}
 
     def discard(self, keys: Iterable[str]) -> None:
@@ -66,7 +68,7 @@ class Writer:
         for number in self.nodes.numbers("versions"):
             unused -= Manifest.model_validate(self.nodes.read(f"versions/{number}") or {}).groups()
         self.lock.check()
-        records = {key for key in unused if key.startswith(_RECORDS)}
+        records = {key for key in unused if key.startswith(RECORD)}
         for group in (records, unused - records):
             self.nodes.remove([f"arrays/{key}" for key in group])
 

@@ -1,3 +1,4 @@
+import json
 import time
 
 import numpy as np
@@ -173,3 +174,34 @@ def test_the_pca_of_wide_features_does_not_outlive_its_rows(tmp_path, monkeypatc
         run(store, table, "--set", "retention_days=5.5")
         means.append(Snapshot(store).projection["mean"])
     assert [np.array_equal(mean, means[0]) for mean in means] == [True, True, False]
+
+
+@pytest.mark.parametrize(("rows", "days_later"), [(3, 2), (1, 26_000)])
+def test_forgetting_keeps_a_model_of_the_busy_day(tmp_path, rows, days_later):
+    def rank1():
+        return json.loads(cli("evaluate", store, "--json").out)["retrieval"]["rank1"]
+
+    busy, stray = (simulate(100, 4, dimensions=32, day=day) for day in (0, days_later))
+    run(store := tmp_path / "store", save(tmp_path / "busy.npz", busy))
+    before = rank1()
+    run(store, save(tmp_path / "stray.npz", stray, slice(rows), label=None))
+    cli("forget", store, "--identity", 1)
+    assert rank1() > before - 2
+
+
+@pytest.mark.parametrize("given", ["file", "folder"])
+def test_a_files_name_goes_with_its_last_row(store, site, tmp_path, given):
+    visitor = simulate(3, 1, dimensions=32, day=1)
+    file = save(tmp_path / "inbox" / "visitor-name.npz", visitor, slice(2), camera=["gate"] * 2)
+    run(store, file if given == "file" else file.parent)
+
+    def traces():
+        texts = [zarr.open_array(path.parent)[...] for path in store.glob("arrays/*/*/zarr.json")]
+        documents = [path.read_text() for path in store.rglob("zarr.json")]
+        return "visitor-name" in str([[text.tolist() for text in texts], documents])
+
+    assert traces()
+    cli("forget", store, "--camera", "gate")
+    assert not traces()
+    assert "Nothing new" in run(store, file.parent).out
+    assert not traces()

@@ -11,6 +11,7 @@ from reid_core._support.errors import StoreBusyError
 from reid_core.methods.adaptive import Adaptive
 from reid_core.results.snapshot import Snapshot, reading
 from reid_core.store import lock
+from reid_core.store.manifest import FORMAT
 from reid_core.store.store import Store
 from reid_core.store.writer import writing
 
@@ -25,7 +26,7 @@ def location(request, tmp_path, table):
 @pytest.mark.filterwarnings("error")
 def test_plain_zarr_reads_everything(store, site):
     root = zarr.open_group(store, mode="r")
-    assert root.attrs["reidnet_format"] == 1
+    assert root.attrs["reidnet_format"] == FORMAT
     assert all(node[...] is not None for _, node in root.members(None) if hasattr(node, "shape"))
     manifest = root["versions/1"].attrs
     assert manifest["settings"]["method"] == "adaptive"
@@ -45,7 +46,7 @@ def test_a_folder_of_other_things_is_left_alone(table):
 
 
 def test_a_newer_format_is_refused_untouched(store, table):
-    zarr.open_group(store).attrs["reidnet_format"] = 2
+    zarr.open_group(store).attrs["reidnet_format"] = FORMAT + 1
     before = tree(store)
     assert "Upgrade reidnet" in run(store, table, code=2).err
     assert "Upgrade reidnet" in cli("status", store, code=2).err

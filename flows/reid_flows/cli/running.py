@@ -1,11 +1,12 @@
 """The commands that write to a store."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 import reid_core
-from reid_core._support.errors import InputError
+from reid_core._support.errors import FetchError, InputError
 from reid_core._support.wording import counted
 from reid_flows.cli import options as o
 from reid_flows.progress import Progress
@@ -133,7 +134,10 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
     from reid_flows.summary import show_details, summarise
 
     _check_runner(scheduler, in_process)
-    plan = None if in_process else _planned(request)
+    plan = None
+    # `update` finds the same mistake and reports it, once it has applied the store's retention.
+    with suppress(InputError, FetchError):
+        plan = None if in_process else _planned(request)
     if plan is None or plan.idle():
         outcome = update(request, Threads(resolve({}, request.settings).workers, Progress()))
     else:
