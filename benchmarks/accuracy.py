@@ -24,16 +24,12 @@ from accuracy_sites import (
     usual_recipes,
     without,
 )
+from observed import observed_fit
 
 from reid_core.algorithms.retrieval.scoring import rank, score_identities
-from reid_core.methods import loop
-from reid_core.methods.adaptive import Adaptive
-from reid_core.methods.runner import Runner
-from reid_core.methods.window import site_of
 from reid_core.settings import Settings
 from reid_core.settings.adaptive import Ingredient
 from reid_core.simulation.site import simulate
-from reid_core.tracklets.table import Tracklets
 
 FLOORS = {
     "new_site": (90, 67, 92, 87, 77),
@@ -65,10 +61,9 @@ missed = []
 
 def fit(site, **options):
     """Each row's identity and confidence, and the fitted scorer. No label reaches the method."""
-    settings, runner = Settings(adaptive=options), Runner()
-    laid_out, order = site_of(Tracklets.from_columns(without(site, "label", "distractor")), runner)
-    found, back = loop.fit(Adaptive(laid_out, settings, runner))[0], np.argsort(order)
-    return found.identity[back], found.confidence[back], Adaptive.scorer(found.model, settings)
+    settings = Settings(adaptive=options)
+    estimator, method, found, _ = observed_fit(without(site, "label", "distractor"), settings)
+    return estimator.labels_, estimator.confidence_, method.scorer(found.model, settings)
 
 
 def scores(site, identity):

@@ -38,7 +38,7 @@ def crowd(data, name):
 
 @cache
 def office(data):
-    """The tracks of nlpr_mct3, embedded with the OSNet beside the data. They are model-labelled."""
+    """The tracks of nlpr_mct3, embedded with the OSNet beside the data."""
     folder = data / "nlpr_mct3"
     settings = Settings(
         embedder={"model": str(data.parent / "models/osnet_x0_25_msmt17.onnx")},

@@ -15,15 +15,15 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from observed import input_rows, observed_fit
 
 from reid_core._support.cpus import cores
 from reid_core._support.errors import InputError
 from reid_core.algorithms.retrieval.scoring import rank, score_identities
 from reid_core.algorithms.similarity import projection
-from reid_core.methods import loop, method_named
+from reid_core.methods import method_named
 from reid_core.methods.ccm import ConsistentMatching
-from reid_core.methods.runner import Runner
-from reid_core.methods.window import observe, site_of
+from reid_core.methods.window import observe
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.reading import read
 from reid_core.results.evaluation import Euclidean, curves, truth_of
@@ -66,13 +66,16 @@ class Study:
         splits = ("train", "query", "gallery")
         self.train, *self.sides = (np.flatnonzero(table.rows["split"] == s) for s in splits)
         self.rankings = {}
+        names = "camera", "start", "end", "clock", "label"
+        self.columns = {name: self.rows[name].to_numpy()[self.train] for name in names}
+        self.columns["features"] = table.features[self.train]
 
-    def method(self, settings, kind=None):
-        """A method ready to run, and the truth of its rows."""
-        kind, runner = kind or method_named(settings.method), Runner()
-        table = Tracklets(self.seen.features[self.train], self.rows.iloc[self.train])
-        site, order = site_of(table, runner, labelled=kind.reads_labels(settings))
-        return kind(site, settings, runner), self.truth[self.train[order]]
+    def fit(self, settings, kind=None):
+        """The `Observed` fit of the train rows."""
+        return observed_fit(self.columns, settings, kind)
+
+    def truth_of(self, window):
+        return self.truth[self.train[input_rows(self.columns, window)]]
 
     def ranking(self, scorer, rerank=False, own_camera=True):
         measure = scorer.reranked if rerank else scorer.distances
@@ -85,30 +88,29 @@ class Study:
         scores = rank(distances if own_camera else elsewhere, query, gallery).summary()
         return {title: scores[name] for name, title in RANKS.items()}
 
-    def scores(self, method, fit, truth):
-        identities = score_identities(fit.identity, truth)
+    def scores(self, method, fit):
+        identities = score_identities(fit.identity, self.truth_of(method.window))
         ranking = self.ranking(method.scorer(fit.model, method.settings))
         return ranking | {"Identity F1": identities["f1"] if identities else np.nan}
 
     def ccm(self, **options):
         settings = Settings(method="ccm", ccm=options)
         if settings.ccm not in self.rankings:
-            method, truth = self.method(settings)
-            self.rankings[settings.ccm] = self.scores(method, loop.fit(method)[0], truth)
+            _, method, fit, _ = self.fit(settings)
+            self.rankings[settings.ccm] = self.scores(method, fit)
         return self.rankings[settings.ccm]
 
     @cached_property
     def ccm_model(self):
-        return loop.fit(self.method(Settings(method="ccm"))[0])[0].model
+        return self.fit(Settings(method="ccm")).fit.model
 
     @cached_property
     def first_matches(self):
         """Per camera pair, from true clusters: the counts of true, assigned and kept matches."""
         options = {"clusters": "labels", "rounds": 1}
-        method, truth = self.method(Settings(method="ccm", ccm=options))
-        loop.fit(method)
+        method = self.fit(Settings(method="ccm", ccm=options)).method
         person, camera = np.empty_like(method.cluster_camera), method.cluster_camera
-        person[method.row_cluster] = truth.person
+        person[method.row_cluster] = self.truth_of(method.window).person
         people = [set(person[camera == c]) - {-1} for c in range(len(method.window.cameras))]
         kinds = {"Assigned": method.assigned, "Kept": (method.matches.left, method.matches.right)}
         counts = {}
@@ -126,7 +128,7 @@ class Study:
 
     @cached_property
     def bayesian_model(self):
-        return loop.fit(self.method(Settings(method="joint-bayesian"))[0])[0].model
+        return self.fit(Settings(method="joint-bayesian")).fit.model
 
     def bayesian(self, alpha):
         settings = Settings(joint_bayesian={"alpha": alpha})
@@ -184,11 +186,10 @@ def rounds(study):
             found = super().barrier(matches)
             figures = {"Matches": found.figures["consistent"]}
             figures["Changed, %"] = 100 * found.figures["changed"]
-            table[f"Round {self.round}"] = study.scores(self, self.result(), truth) | figures
+            table[f"Round {self.round}"] = study.scores(self, self.result()) | figures
             return found
 
-    method, truth = study.method(Settings(method="ccm", ccm={"rounds": 7, "tolerance": 0}), Watched)
-    loop.fit(method)
+    study.fit(Settings(method="ccm", ccm={"rounds": 7, "tolerance": 0}), Watched)
     return table
 
 

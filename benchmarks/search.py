@@ -101,14 +101,14 @@ def open_set(site):
     A tenth of the people at a time leave the gallery. The others count as found if the best match
     is right and likely; and again, for a query each, without their rows from the query's camera.
     """
-    rows, seen, bar = site.rows, site.observations(site.rows), Searcher(site).threshold
+    rows, seen, threshold = site.rows, site.observations(site.rows), Searcher(site).threshold
     label = rows["label"].factorize()[0]
     queries = np.flatnonzero(rows["split"] == "query")
     gallery = rows[rows["split"] == "gallery"].sort_values("start").index.to_numpy()
 
     def best(asking, among):
         found = Gallery(site.scorer, [seen[among]]).search(seen[asking], TOP)
-        likely = found.probability(bar) >= LIKELY
+        likely = found.probability(threshold) >= LIKELY
         return likely.any(axis=1), likely[:, 0] & (label[among[found.row[:, 0]]] == label[asking])
 
     people, alarms = np.unique(label[queries]), []

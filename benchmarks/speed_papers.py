@@ -6,13 +6,12 @@ import numpy as np
 import peers
 import plain_ccm
 from measure import measure, timed
+from observed import observed_fit
 
 from reid_core.algorithms.retrieval.scoring import rank
-from reid_core.methods import loop
 from reid_core.methods.camera_pairs import unstacked
 from reid_core.methods.ccm import ConsistentMatching
-from reid_core.methods.runner import Runner
-from reid_core.methods.window import observe, site_of
+from reid_core.methods.window import observe
 from reid_core.results.evaluation import Euclidean, truth_of
 from reid_core.settings import Settings
 from reid_core.tracklets.table import Tracklets, unit_length
@@ -31,12 +30,12 @@ def reranking(data):
 
 def ccm_512(data):
     """The whole fit on Market's 12,936 train rows."""
-    return _ccm(data, 512, 6, Settings())
+    return _ccm(data, 512, 6, Settings(method="ccm"))
 
 
 def ccm_2048(data):
     """Two rounds on three of Market's cameras, its features widened by a random ReLU layer."""
-    return _ccm(data, 2048, 3, Settings(ccm={"rounds": 2}))
+    return _ccm(data, 2048, 3, Settings(method="ccm", ccm={"rounds": 2}))
 
 
 CASES = [scoring, reranking, ccm_512, ccm_2048]
@@ -98,10 +97,10 @@ class _Remembering(ConsistentMatching):
 
 
 def _fit(data, dimensions, cameras, settings):
-    table, runner = _train_rows(data, dimensions, cameras), Runner()
+    table = _train_rows(data, dimensions, cameras)
+    columns = {"features": table.features, "camera": table.rows["camera"].to_numpy()}
     with timed():
-        method = _Remembering(site_of(table, runner)[0], settings, runner)
-        fit, _ = loop.fit(method)
+        _, method, fit, _ = observed_fit(columns, settings, _Remembering)
     same = np.zeros((len(method.cluster_camera),) * 2, bool)
     same[method.learned_from.left, method.learned_from.right] = True
     losses = []

@@ -14,5 +14,6 @@ METHODS = {
 
 
 def method_named(name: str) -> "type[Method]":
+    """Import the method of a name in `METHODS`."""
     method: type[Method] = resolve_name(METHODS[name])
     return method

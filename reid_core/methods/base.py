@@ -97,11 +97,13 @@ class Method(ABC):
 
     @classmethod
     def reads_labels(cls, settings: Settings) -> bool:
+        """Whether the `Window` is to have ``labels``."""
         return False
 
     @classmethod
     @abstractmethod
-    def scorer(cls, model: Mapping[str, Arrays], settings: Settings) -> Scorer: ...
+    def scorer(cls, model: Mapping[str, Arrays], settings: Settings) -> Scorer:
+        """A published model as a distance."""
 
     @abstractmethod
     def cluster(self) -> None:
@@ -120,4 +122,5 @@ class Method(ABC):
         """Learn from what the barrier found."""
 
     @abstractmethod
-    def result(self) -> Fit: ...
+    def result(self) -> Fit:
+        """The identities and the model, once the barrier has settled."""

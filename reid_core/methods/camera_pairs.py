@@ -14,8 +14,8 @@ from reid_core.settings import Settings
 from reid_core.tracklets.observations import Observations
 
 Pair: TypeAlias = tuple[int, int]
-_JOBS = 64
-_JOB_BYTES = 2**26
+_JOBS = 64  # a stage has about this many, enough to keep a cluster busy
+_JOB_BYTES = 2**26  # and more, where the matrices of one would pass this
 
 
 def check_size(window: Window, method: str, pair_bytes: int) -> None:
@@ -55,6 +55,7 @@ def stacked(by_pair: dict[Pair, Array], name: str) -> dict[str, Array]:
 
 
 def unstacked(groups: Iterable[Arrays], name: str) -> dict[Pair, Array]:
+    """Each pair's array, from groups that `stacked` made."""
     return {
         (left, right): values
         for group in groups
@@ -70,9 +71,11 @@ class QuadraticScorer(ABC):
         self.numbers = {name: at for at, name in enumerate(model["cameras"]["names"].tolist())}
 
     @abstractmethod
-    def distances(self, query: Observations, gallery: Observations) -> Distances: ...
+    def distances(self, query: Observations, gallery: Observations) -> Distances:
+        """See `Scorer.distances`."""
 
     def reranked(self, query: Observations, gallery: Observations) -> Distances:
+        """k-reciprocal re-ranking of `distances`."""
         from reid_core.algorithms.retrieval.k_reciprocal import rerank  # Numba is slow to import.
 
         return rerank(self.distances, query, gallery, self.settings.scoring)
@@ -83,4 +86,5 @@ class QuadraticScorer(ABC):
         return left, right
 
     def pair_groups(self) -> list[Arrays]:
+        """The model's groups that hold the pairs' matrices."""
         return [group for name, group in self.model.items() if name.startswith("pairs-")]

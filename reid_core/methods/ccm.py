@@ -57,13 +57,16 @@ class ConsistentMatching(Method):
 
     @classmethod
     def reads_labels(cls, settings: Settings) -> bool:
+        """Only where the labels are to be the clusters."""
         return settings.ccm.clusters == "labels"
 
     @classmethod
     def scorer(cls, model: Mapping[str, Arrays], settings: Settings) -> "PairMetrics":
+        """A published model as a distance."""
         return PairMetrics(model, settings)
 
     def cluster(self) -> None:
+        """Group each camera's rows by person (Eq. 1)."""
         window = self.window
         spans, jobs = map(slice, window.offsets, window.offsets[1:]), {}
         for name, view, rows in zip(window.cameras, window.views, spans, strict=True):
@@ -81,6 +84,7 @@ class ConsistentMatching(Method):
         self.direct = unconfirmable(sizes, self.theta) | (not self.options.constraints)
 
     def match(self) -> list[Ref]:
+        """Assign each two cameras' clusters to each other (Eq. 2 to 5)."""
         jobs = {
             name: (pairs, self._cameras_of(pairs), self.learned[name])
             for name, pairs in self.jobs.items()
@@ -88,6 +92,7 @@ class ConsistentMatching(Method):
         return self.runner.map("match", ccm_steps.match_pairs, jobs)
 
     def barrier(self, matches: list[Ref]) -> Round:
+        """Keep the matches that third cameras confirm (Eq. 6 to 9)."""
         self.round += 1
         self.assignments = matches
         found = np.vstack([np.empty((0, 4), np.int64), *(part["matches"] for part in matches)])
@@ -107,6 +112,7 @@ class ConsistentMatching(Method):
         return Round(figures, settled)
 
     def update(self) -> None:
+        """Learn each pair's metric from its consistent matches (Eq. 10 and 11)."""
         ends = np.stack([self.matches.left, self.matches.right])
         camera = self.cluster_camera[ends]
         local, pair = ends - self.first_cluster[camera], camera[0] * len(self.cameras) + camera[1]
@@ -127,6 +133,7 @@ class ConsistentMatching(Method):
             self.learned = {name: [ref] for name, ref in zip(jobs, metrics, strict=True)}
 
     def result(self) -> Fit:
+        """Identities from the consistent matches, and the metrics."""
         kept, metrics = self.matches, self._metrics()
         # By falling reliability; among equals, cheap assignments first and inferred matches last.
         cost = np.full(len(kept.left), np.inf)
@@ -192,6 +199,7 @@ class PairMetrics(QuadraticScorer):
     """The learned metrics as one distance, in the way that ``ccm.test_distance`` names."""
 
     def distances(self, query: Observations, gallery: Observations) -> Distances:
+        """See `Scorer.distances`."""
         kind = self.settings.ccm.test_distance
         if kind == "pair":
             return by_camera_pair(self._form, query, gallery)

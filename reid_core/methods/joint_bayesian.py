@@ -45,14 +45,18 @@ class JointBayesian(Method):
 
     @classmethod
     def reads_labels(cls, settings: Settings) -> bool:
+        """Always."""
         return True
 
     @classmethod
     def scorer(cls, model: Mapping[str, Arrays], settings: Settings) -> steps.PairModels:
+        """A published model as a distance."""
         return steps.PairModels(model, settings)
 
     def cluster(self) -> None:
-        window, job = self.window, {"all cameras": (self.window.views, self.options.dimensions)}
+        """Reduce every camera by one PCA."""
+        window = self.window
+        job = {"all cameras": (window.views, len(window.camera), self.options.dimensions)}
         (self.pca,) = self.runner.map("pca", steps.fit_pca, job)
         jobs = {
             name: (view, self.pca) for name, view in zip(window.cameras, window.views, strict=True)
@@ -60,9 +64,11 @@ class JointBayesian(Method):
         self.cameras = self.runner.map("reduce", steps.reduce_camera, jobs)
 
     def match(self) -> Model:
+        """Fit the global model and those of the pairs."""
         return self._train(self.labels)
 
     def barrier(self, matches: Model) -> Round:
+        """Count the models, and settle."""
         self.model = matches
         groups = self.scorer(matches, self.settings).pair_groups()
         figures: dict[str, float] = {
@@ -76,6 +82,7 @@ class JointBayesian(Method):
         """One pass is all."""
 
     def result(self) -> Fit:
+        """Link the unlabelled rows to the labelled people, or to each other."""
         window, labels = self.window, self.labels
         if (labels >= 0).all():
             return Fit(labels, np.ones(len(labels), np.float32), self.model)

@@ -12,9 +12,8 @@ from reid_core.algorithms.similarity.joint_bayesian import (
     Covariances,
     Moments,
     estimate,
-    principal_axes,
 )
-from reid_core.algorithms.similarity.projection import project
+from reid_core.algorithms.similarity.projection import fit_projection, project
 from reid_core.algorithms.similarity.quadratic import Form, by_camera_pair
 from reid_core.methods.camera_pairs import Pair, QuadraticScorer, stacked, unstacked
 from reid_core.settings import Settings
@@ -22,16 +21,21 @@ from reid_core.settings.papers import JointBayesianSettings
 from reid_core.tracklets.observations import Observations
 
 NEIGHBOURS = 30
-_SAMPLE = 400
+"""How many of its nearest rows an unlabelled row may be linked to."""
+_SAMPLE = 400  # rows a camera, whose pairs show how strangers score
+_PCA_ROWS = 16_384  # 0.27 GB at the widest features that the method takes
 
 
-def fit_pca(views: Sequence[Arrays], dimensions: int) -> Arrays:
-    cameras = (view["features"] for view in views)
-    parts = (rows[part] for rows in cameras for part in blocks(len(rows), rows.shape[1], 4096))
-    return principal_axes(parts, dimensions)
+def fit_pca(views: Sequence[Arrays], site_rows: int, dimensions: int) -> Arrays:
+    """The projection onto so many ``dimensions``, from an even sample of the cameras' rows."""
+    stride = site_rows // _PCA_ROWS + 1
+    return fit_projection(
+        np.vstack([view["features"][::stride].copy() for view in views]), dimensions
+    )
 
 
 def reduce_camera(view: Arrays, pca: Arrays) -> Arrays:
+    """A camera's ``features`` after PCA."""
     return {"features": project(view["features"], pca)}
 
 
@@ -43,6 +47,7 @@ def camera_moments(camera: Arrays, labels: Array) -> Arrays:
 
 
 def fit_global(cameras: Sequence[Arrays], settings: JointBayesianSettings) -> Arrays:
+    """The whole site's `Covariances`, their ``matrices``, and how its ``strangers`` score."""
     found = estimate(Moments.total([_moments(camera) for camera in cameras]), settings.steps)
     matrices = found.widened(settings.ridge).matrices().astype(np.float32)
     sample = {
@@ -118,6 +123,7 @@ class PairModels(QuadraticScorer):
     """
 
     def distances(self, query: Observations, gallery: Observations) -> Distances:
+        """See `Scorer.distances`."""
         return by_camera_pair(self.form, self._reduced(query), self._reduced(gallery))
 
     def reranked(self, query: Observations, gallery: Observations) -> Distances:
@@ -129,6 +135,7 @@ class PairModels(QuadraticScorer):
         return rerank(partial(by_camera_pair, self.form), asked, among, self.settings.scoring)
 
     def form(self, one: str, other: str) -> Form:
+        """The distance between two cameras' reduced rows."""
         alpha, whole = self.settings.joint_bayesian.alpha, self._whole
         pair = self.pair(one, other)
         matrices = self._matrices.get(pair, whole["matrices"])

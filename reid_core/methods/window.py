@@ -7,9 +7,7 @@ import pandas as pd
 
 from reid_core._support.types import Array, Arrays
 from reid_core.methods.base import Model, Window
-from reid_core.methods.runner import Runner
 from reid_core.tracklets.observations import Observations
-from reid_core.tracklets.table import Tracklets, digests
 
 
 def in_content_order(rows: pd.DataFrame) -> pd.DataFrame:
@@ -23,6 +21,7 @@ def clock_numbers(clocks: pd.Series) -> Array:
 
 
 def observe(features: Array, rows: pd.DataFrame) -> Observations:
+    """A table's rows as arrays, with their (rows, dimensions) ``features``."""
     camera, names = pd.factorize(rows["camera"], sort=True)
     start, end = rows["start"].to_numpy(), rows["end"].to_numpy()
     return Observations(features, tuple(names), camera, start, end, clock_numbers(rows["clock"]))
@@ -43,18 +42,3 @@ def lay_out(
         seen.cameras, views, dimensions, offsets, seen.camera,
         seen.start, seen.end, seen.clock, moment, known, labels, model,
     )  # fmt: skip
-
-
-def site_of(table: Tracklets, runner: Runner, *, labelled: bool = False) -> tuple[Window, Array]:
-    """A table as one site, to try a method on, and the table row behind each of the site's rows."""
-    rows = in_content_order(
-        table.rows.reset_index(drop=True).assign(
-            digest=digests(table.features), identity=-1, moment=0.0
-        )
-    )
-    views = [
-        runner.put("view", {"features": table.features[own.index]})
-        for _, own in rows.groupby("camera")
-    ]
-    site = lay_out(rows, views, dimensions=table.features.shape[1], labelled=labelled, model={})
-    return site, rows.index.to_numpy()

@@ -99,7 +99,7 @@ class Searcher:
         horizon = (rows["moment"] - rows["moment"].min()) // horizon_seconds
         busiest = rows[horizon == horizon.mode().max()]
         gallery = Gallery(self._scorer, self._in_blocks(busiest.index.to_numpy()))
-        return gallery.bar(busiest["identity"].to_numpy())
+        return gallery.threshold(busiest["identity"].to_numpy())
 
     def _table(self, asked: Array, searched: _Searched, found: Found) -> pd.DataFrame:
         query, rank = np.nonzero(found.row >= 0)

@@ -11,10 +11,11 @@ from reid_core.algorithms.retrieval.scoring import Truth, rank, score_identities
 from reid_core.methods import loop
 from reid_core.methods.adaptive import Adaptive, history
 from reid_core.methods.runner import Runner
-from reid_core.methods.window import observe, site_of
+from reid_core.methods.window import observe
 from reid_core.settings import Settings
 from reid_core.simulation.site import simulate
 from reid_core.tracklets.table import Tracklets
+from windows import window_of
 
 
 def simulated(people=200, cameras=6, **options):
@@ -33,7 +34,7 @@ def untimed(site):
 def fit(columns, workers=None, known=None, model=None, **settings):
     """The fit, with its rows in the order of the input."""
     runner = Runner(execute=Threads(workers))
-    site, order = site_of(Tracklets.from_columns(columns), runner)
+    site, order = window_of(Tracklets.from_columns(columns), runner)
     moment = pd.Series(site.start).ffill().bfill().fillna(0).to_numpy()
     site = replace(site, moment=moment, model=model or {})
     site = site if known is None else replace(site, known=known[order])

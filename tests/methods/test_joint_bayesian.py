@@ -11,9 +11,8 @@ from reid_core.algorithms.similarity.joint_bayesian import (
     Covariances,
     Moments,
     estimate,
-    principal_axes,
 )
-from reid_core.algorithms.similarity.projection import project
+from reid_core.algorithms.similarity.projection import fit_projection, project
 from reid_core.algorithms.similarity.quadratic import Form
 from reid_core.simulation.site import simulate
 
@@ -72,7 +71,7 @@ def test_the_score_is_twice_the_log_ratio_of_two_gaussians_less_a_constant():
 
 def test_pca_agrees_with_scikit_learn():
     features = drawn(100)[0] + 3
-    found, expected = principal_axes(np.array_split(features, 3), 2), PCA(2).fit(features)
+    found, expected = fit_projection(features, 2), PCA(2).fit(features)
     overlap = np.abs(expected.components_ @ found["directions"])
     np.testing.assert_allclose(overlap, [[0, 1], [1, 0]], atol=1e-5)
     np.testing.assert_allclose(found["mean"], expected.mean_, rtol=1e-6)

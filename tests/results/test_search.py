@@ -1,7 +1,9 @@
 import json
 import runpy
+from pathlib import Path
 
 import numpy as np
+import onnx.parser
 import pytest
 from PIL import Image
 
@@ -10,8 +12,6 @@ from reid_core import InputError, open_store, simulate
 from reid_core.algorithms.retrieval import bytewise, gallery
 from reid_core.algorithms.retrieval.index import Index
 from reid_core.results.snapshot import Snapshot
-
-needs_bytes = pytest.mark.skipif(not bytewise.AVAILABLE, reason="the processor has no VNNI")
 
 
 def answer(store, *options):
@@ -32,14 +32,18 @@ def scored_in_full(store, count):
     return keys, keys[distances.argsort(axis=1)[:, :count]], np.sort(distances)[:, :count]
 
 
-@pytest.mark.parametrize("rounded", [False, pytest.param(True, marks=needs_bytes)])
-@pytest.mark.parametrize(("rows", "queries", "width"), [(3000, 601, 37), (65, 7, 2), (5, 1, 256)])
-def test_a_shortlist_holds_the_largest_products(rounded, rows, queries, width):
+def test_the_model_of_byte_products_is_built_from_its_source():
+    stored = onnx.load(Path(bytewise.__file__).with_suffix(".onnx"))
+    assert stored == onnx.parser.parse_model(bytewise.MODEL)
+
+
+@pytest.mark.parametrize(("rows", "queries", "width"), [(9000, 301, 37), (65, 7, 2), (5, 1, 256)])
+def test_a_shortlist_holds_the_largest_products(rows, queries, width):
     rng = np.random.default_rng(rows)
     vectors = (rng.standard_normal((rows, width)) * rng.random(width) + 3).astype(np.float32)
     asked = rng.standard_normal((queries, width), np.float32)
     index, chosen = (
-        Index(vectors, rounded=rounded),
+        Index(vectors),
         np.sort(rng.integers(rows + 1, size=(queries, 2))),
     )
     for spans in (None, chosen):

@@ -16,9 +16,12 @@ from reid_core.tracklets.observations import Observations
 
 EXHAUSTIVE = 2**17
 """Up to this many pairs of query and row, every one is scored in full."""
-_SHORTLIST = 160
-_NEAR_IN_TIME = (512, 8192)
+# The numbers below were chosen on Market-1501 and on simulated sites.
+_SHORTLIST = 160  # rows by looks that are scored in full; it keeps nearly all of the best ten
+_NEAR_IN_TIME = (512, 8192)  # further shortlists, among so many rows before and after the query
+# A query's match of this rank shows how its strangers score, within these bounds.
 _CROWD, _CROWD_LOG_ODDS = 32, (-20, 3)
+# The threshold comes from so many searches for absent people, this share of which pass it.
 _TRIALS, _FALSE_ALARMS = 2000, 0.05
 
 
@@ -36,21 +39,23 @@ class Found(NamedTuple):
     distance: Array
     lead: Array
 
-    def probability(self, bar: float) -> Array:
-        """That the person is there at all, by the `Gallery.bar`, and that each row is theirs.
+    def probability(self, threshold: float) -> Array:
+        """That the person is there at all, by `Gallery.threshold`, and each row is theirs.
 
         A pair's own odds will not do: the best of thousands of strangers often has good ones.
         """
-        return np.asarray(expit(self.lead - bar)[:, None] * expit(-self.distance))
+        return np.asarray(expit(self.lead - threshold)[:, None] * expit(-self.distance))
 
 
 @runtime_checkable
 class Calibrated(Protocol):
     """A scorer that can shortlist, and knows the odds that a pair is one person."""
 
-    def points(self, rows: Observations) -> Points: ...
+    def points(self, rows: Observations) -> Points:
+        """Rows as vectors whose dot products shortlist."""
 
-    def log_odds(self, query: Points, i: Array, gallery: Points, j: Array) -> Array: ...
+    def log_odds(self, query: Points, i: Array, gallery: Points, j: Array) -> Array:
+        """(pairs,) that ``query[i]`` and ``gallery[j]`` are one person."""
 
 
 class Gallery:
@@ -68,6 +73,7 @@ class Gallery:
         self._rows = np.arange(len(self._points.offset))
 
     def search(self, queries: Observations, top: int) -> Found:
+        """Each query's ``top`` matches."""
         return self._search(
             self._scorer.points(queries), top, np.full(len(queries), -1), self._rows
         )
@@ -76,7 +82,7 @@ class Gallery:
         """Search with some of the gallery's rows, none of which finds itself."""
         return self._search(self._points.take(rows), top, rows, self._rows)
 
-    def bar(self, identity: Array) -> float:
+    def threshold(self, identity: Array) -> float:
         """The lead that an absent person's best match seldom reaches, found without labels.
 
         Rows search the gallery with their own ``identity`` taken out of it.
@@ -130,9 +136,11 @@ class PlainGallery:
         self._measure, self._rows = measure, rows
 
     def search(self, queries: Observations, top: int) -> Found:
+        """Each query's ``top`` matches."""
         return self._search(queries, np.full(len(queries), -1), top)
 
     def search_own(self, rows: Array, top: int) -> Found:
+        """Search with some of the gallery's rows, none of which finds itself."""
         return self._search(self._rows[rows], rows, top)
 
     def _search(self, queries: Observations, own: Array, top: int) -> Found:

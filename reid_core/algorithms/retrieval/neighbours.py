@@ -10,7 +10,7 @@ from reid_core._support.types import Array
 from reid_core.algorithms.retrieval.index import Index, replace_least
 from reid_core.algorithms.similarity.transit import CELLS, Routes, Sightings, cell, gap
 
-_HEIGHT, _WIDTH = 512, 1024
+_HEIGHT, _WIDTH = 512, 1024  # a tile of 2 MB
 _SPARE = 15  # how far the index's rounding may move a row in the ranking
 
 
@@ -22,6 +22,7 @@ class Points(NamedTuple):
     seen: Sightings
 
     def take(self, rows: slice | Array) -> Self:
+        """Some of the rows."""
         return type(self)(self.vectors[rows], self.offset[rows], self.seen.take(rows))
 
 
@@ -117,22 +118,22 @@ def _offer(
     """Push a tile's scores onto each row's min-heap, finding evidence only where it may count."""
     (table, knots, values), (camera, start, end), (to, arrives, leaves) = routes, one, other
     width = tile.shape[1]
-    hopes, hopeful = np.empty(width, np.float32), np.empty(width + 1, np.uint32)
+    bounds, passing = np.empty(width, np.float32), np.empty(width + 1, np.uint32)
     flags = np.zeros(_WIDTH, np.bool_)
     eights = flags.view(np.uint64)
     for i in range(len(tile)):
         least = scores[i, 0] + own[i]
         for j in range(width):
-            hopes[j] = _stretch(tile[i, j]) - offset[j] + ceiling[j]
-            flags[j] = hopes[j] > least
+            bounds[j] = _stretch(tile[i, j]) - offset[j] + ceiling[j]
+            flags[j] = bounds[j] > least
         found = 0
         for eight in range(_WIDTH // 8):
             if eights[eight]:
                 for j in range(8 * eight, min(8 * eight + 8, width)):
-                    hopeful[found] = j
+                    passing[found] = j
                     found += flags[j]
-        for j in hopeful[:found]:
-            score = hopes[j] - own[i]
+        for j in passing[:found]:
+            score = bounds[j] - own[i]
             if routed:
                 route = table[camera[i], to[j]]
                 seconds = gap(camera[i], start[i], end[i], to[j], arrives[j], leaves[j])

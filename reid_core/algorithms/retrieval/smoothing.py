@@ -9,6 +9,8 @@ from reid_core.algorithms.retrieval.neighbours import Points, nearest
 from reid_core.algorithms.similarity.cameras import unit
 from reid_core.algorithms.similarity.transit import Routes
 
+# Of its nearest, a row chooses so many in its own camera and in others. Chosen on Market-1501's
+# mAP, as was the drop in score over which a neighbour's weight falls by a factor of e.
 _LISTED, _OWN_CAMERA, _OTHER_CAMERAS = 64, 4, 12
 _FALL = 0.2
 

@@ -4,16 +4,24 @@ import numpy as np
 from scipy import linalg, sparse
 
 from reid_core._support.types import Array
+from reid_core.algorithms.similarity.projection import fit_projection
 
 RANK = 256
+"""The dimensions that are kept. A camera's map has this many squared."""
 FEWEST = 6
 """Fewer rows than this are never summarised: their mean would say who they were."""
+# The next three were chosen on Market-1501 and its subsets.
+# Whitening damps the directions whose variance passes this share of the leading ones'.
 _SHRINK = 0.3
+# It also spares this share of the total variance, divided by the site's rows.
+_SMALL_SITE_SHRINK = 5
+# A camera's correction is held to the identity as firmly as so many matched rows pull it away.
 _RIDGE = 2400
-_PROBES = 256
+_PROBES = 256  # the rows on which each share of a camera's mean is tried
 
 
 def unit(vectors: Array) -> Array:
+    """Each row scaled to length 1, as float32."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
 
@@ -25,24 +33,20 @@ def spread_over(count: int, most: int) -> Array:
 
 
 def mean(rows: Array) -> Array:
+    """(dimensions,) the mean of the rows; zeros for under `FEWEST` rows."""
     return rows.mean(axis=0) if len(rows) >= FEWEST else np.zeros(rows.shape[1], np.float32)
 
 
 def covariance(rows: Array) -> Array:
-    """About zero."""
+    """(dimensions, dimensions) the covariance about zero; zeros for under `FEWEST` rows."""
     return np.asarray(rows.T @ rows * (len(rows) >= FEWEST) / max(len(rows), 1), np.float32)
 
 
 def leading_span(sample: Array) -> Array:
-    """An orthonormal basis of at most `RANK` directions that hold most of the rows' length."""
-    dimensions = sample.shape[1]
-    if dimensions <= RANK:
-        return np.eye(dimensions, dtype=np.float32)
-    basis = np.random.default_rng(0).standard_normal((dimensions, RANK), np.float32)
-    for _ in range(2):
-        turned = sample.T @ (sample @ basis) * (len(sample) >= FEWEST) + np.float32(1e-3) * basis
-        basis = linalg.qr(turned, mode="economic")[0]
-    return np.ascontiguousarray(basis)
+    """An orthonormal basis of at most `RANK` directions that hold most of the rows' variance."""
+    if sample.shape[1] <= RANK:
+        return np.eye(sample.shape[1], dtype=np.float32)
+    return fit_projection(sample * (len(sample) >= FEWEST), RANK)["directions"]
 
 
 def bias(rows: Array, others: Array) -> Array:
@@ -73,7 +77,9 @@ def whitening(spread: Array, rows: int) -> Array:
     variances, directions = linalg.eigh(spread, driver="evd")
     variances = np.maximum(variances, 0) + 1e-9
     total = variances.sum()
-    shrinkage = _SHRINK * (variances @ variances) / total + 5 * total / max(rows, 1)
+    shrinkage = _SHRINK * (variances @ variances) / total + _SMALL_SITE_SHRINK * total / max(
+        rows, 1
+    )
     return np.asarray(directions / np.sqrt(1 + variances / shrinkage) @ directions.T, np.float32)
 
 

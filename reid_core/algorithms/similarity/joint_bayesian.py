@@ -1,6 +1,6 @@
 """Joint Bayesian (Chen et al., ECCV 2012): a feature is an identity plus a variation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -34,6 +34,7 @@ class Moments:
 
     @classmethod
     def total(cls, parts: Sequence[Self]) -> Self:
+        """The moments of several sets of rows together."""
         return cls._by_person(
             np.concatenate([part.people for part in parts]),
             np.concatenate([part.counts for part in parts]),
@@ -57,6 +58,7 @@ class Covariances:
     variation: Array
 
     def towards(self, other: Self, share: float) -> Self:
+        """Both covariances, moved a ``share`` of the way to the ``other``'s."""
         return type(self)(
             self.identity + share * (other.identity - self.identity),
             self.variation + share * (other.variation - self.variation),
@@ -137,15 +139,3 @@ def calibrated(evidence: Array, examples: Array, same: Array, weights: Array) ->
             np.vstack([known, ends]), np.r_[same, True, False], np.r_[weights, 1, 1]
         )
         return np.asarray(fitted.predict_proba((evidence - centre) / scale)[:, 1])
-
-
-def principal_axes(parts: Iterable[Array], count: int) -> dict[str, Array]:
-    """PCA's ``mean`` and ``count`` leading ``directions``, of rows that come a part at a time."""
-    rows, total, scatter = 0, np.zeros(1), np.zeros((1, 1))
-    for part in parts:
-        exact = part.astype(np.float64)
-        rows, total, scatter = rows + len(part), total + exact.sum(0), scatter + exact.T @ exact
-    mean, width = total / rows, len(total)
-    leading = max(width - count, 0), width - 1
-    directions = linalg.eigh(scatter / rows - np.outer(mean, mean), subset_by_index=leading)[1]
-    return {"mean": mean.astype(np.float32), "directions": directions.astype(np.float32)}

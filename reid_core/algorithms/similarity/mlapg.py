@@ -37,10 +37,12 @@ class Pairs:
     chosen: tuple[Array, Array] | None = None
 
     def mapped(self, centre: Array, matrix: Array) -> Self:
+        """The same pairs, with each vector x replaced by ``(x - centre) @ matrix``."""
         left, right = (self.left - centre) @ matrix, (self.right - centre) @ matrix
         return replace(self, left=left, right=right)
 
     def distances(self, metric: Array) -> Array:
+        """Every pair's squared distance, in the order of ``same.ravel()``."""
         measure = Form(metric).distances(self.left, self.right)
         if self.chosen is None:
             return measure(slice(None)).ravel()
@@ -73,9 +75,11 @@ class Objective:
         self.weight = np.where(same, np.float32(1 / same.sum()), np.float32(1 / (~same).sum()))
 
     def distances(self, metric: Array) -> Array:
+        """Every pair's squared distance, camera pair by camera pair."""
         return np.concatenate([part.distances(metric) for part in self.pairs])
 
     def loss(self, metric: Array, distances: Array) -> float:
+        """The objective at a metric that gives these ``distances``."""
         losses = self.sign * (distances - self.margin)
         # log(1 + exp(x)) is x itself to float32's precision long before exp overflows.
         np.maximum(losses, np.log1p(np.exp(losses.clip(-40, 40))), out=losses)
@@ -83,6 +87,7 @@ class Objective:
         return _dot(self.weight, losses) + self.pull / 2 * _dot(offset, offset)
 
     def gradient(self, metric: Array, distances: Array) -> Array:
+        """The objective's gradient there, shaped like the metric."""
         odds = np.exp((self.sign * (self.margin - distances)).clip(-40, 40))
         cuts = np.cumsum([part.same.size for part in self.pairs])[:-1]
         slopes = np.split(self.sign * self.weight / (1 + odds), cuts)

@@ -1,24 +1,40 @@
-"""PCA for features too wide to learn from, such as LOMO's 26,960 values."""
+"""Principal components, for every method and for features too wide to learn from."""
 
 import numpy as np
+from scipy import linalg
 
 from reid_core._support.types import Array, Arrays
 
 WIDEST = 4096
+"""Features with more dimensions, such as LOMO's 26,960, are reduced before any method sees them."""
 REDUCED = 600
+"""The dimensions that they keep, as in the first paper."""
 SAMPLE = 2000
+"""The rows that this reduction is learned from; they take 0.2 GB for LOMO."""
+# Further directions to search among. With these, the usual 256 of 512 dimensions are exact.
+_SPARE = 256
 
 
-def fit_projection(features: Array) -> Arrays:
-    """The mean and the leading directions, found in the span of the few rows."""
-    mean = features.mean(axis=0)
-    centred = features - mean
-    variances, mixes = np.linalg.eigh((centred @ centred.T).astype(np.float64))
-    rank = min(REDUCED, np.count_nonzero(variances > 1e-6))
-    mixes = mixes[:, ::-1][:, :rank] / np.sqrt(variances[::-1][:rank])
-    directions = np.zeros((features.shape[1], REDUCED), np.float32)
-    directions[:, :rank] = centred.T @ mixes.astype(np.float32)
-    return {"mean": mean, "directions": directions, "rows": np.array(len(features))}
+def fit_projection(features: Array, count: int = REDUCED) -> Arrays:
+    """PCA of (rows, dimensions) features, by subspace iteration (Halko et al., 2011).
+
+    Returns the ``mean``, the number of ``rows``, and (dimensions, count) orthonormal
+    ``directions``, the leading one last. Where the rows span fewer, the rest are arbitrary.
+    """
+    rows, dimensions = features.shape
+    mean = features.mean(axis=0, dtype=np.float32)
+    centred = features.astype(np.float32, copy=False) - mean
+    if dimensions <= count + _SPARE:
+        span = np.eye(dimensions, dtype=np.float32)
+    else:
+        span = np.random.default_rng(0).standard_normal((dimensions, count + _SPARE), np.float32)
+        for _ in range(2):
+            # The small share of the old span keeps its rank where the rows are few.
+            turned = centred.T @ (centred @ span) + np.float32(1e-3) * span
+            span = linalg.qr(turned, mode="economic")[0]
+        centred = centred @ span
+    axes = linalg.eigh(centred.T @ centred, driver="evd")[1][:, -count:]
+    return {"mean": mean, "directions": span @ axes, "rows": np.array(rows)}
 
 
 def project(features: Array, projection: Arrays) -> Array:

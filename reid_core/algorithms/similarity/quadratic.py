@@ -33,6 +33,7 @@ class Form:
         return lengths, -2 * self.scale * (mapped if self.cross is None else rows @ self.cross)
 
     def distances(self, query: Array, gallery: Array) -> Distances:
+        """The form between each row of ``query`` and each of ``gallery``."""
         theirs = self.lengths(gallery)
 
         def distances(rows: slice) -> Array:

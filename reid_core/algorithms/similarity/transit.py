@@ -28,9 +28,11 @@ class Sightings(NamedTuple):
 
     @classmethod
     def of(cls, camera: Array, start: Array, end: Array, clock: Array) -> Self:
+        """From times in seconds and each row's clock number."""
         return cls(camera.astype(np.int32), start + clock * CLOCK, end + clock * CLOCK)
 
     def take(self, rows: slice | Array) -> Self:
+        """Some of the rows."""
         return type(self)(self.camera[rows], self.start[rows], self.end[rows])
 
 
@@ -50,6 +52,7 @@ class Routes(NamedTuple):
 
     @classmethod
     def unknown(cls, cameras: int) -> Self:
+        """Routes between so many cameras that give every pair the evidence 0."""
         table = np.zeros((cameras, cameras), np.int32)
         return cls(table, np.zeros((1, KNOTS), np.float32), np.zeros((1, CELLS), np.float32))
 
@@ -79,6 +82,7 @@ def cell(knots: Array, route: int, seconds: float) -> int:
 
 @njit(cache=True, nogil=True)
 def gaps(seen: Sightings, first: Array, second: Array) -> Array:
+    """(pairs,) the `gap` of each pair of rows."""
     camera, start, end = seen
     result = np.empty(len(first), np.float32)
     for pair in range(len(first)):
