@@ -10,7 +10,7 @@ $(UV):
 	.tools/bin/python -m pip install --quiet uv
 
 install: $(UV)
-	$(UV) sync --quiet --locked --extra video --compile-bytecode --python $(PYTHON)
+	$(UV) sync --quiet --locked --all-extras --compile-bytecode --python $(PYTHON)
 
 demo: install
 	$(BIN)/reidnet demo

@@ -83,8 +83,8 @@ class Video(Source):
     def prepare(cls, settings: Settings) -> None:
         """Check that videos can be decoded and, unless tracks are supplied, people detected."""
         models.require("av")
+        models.require("cv2")
         if not settings.footage.tracks:
-            models.require("trackers")
             Detector(settings.detector)
 
     @property

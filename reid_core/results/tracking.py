@@ -33,7 +33,7 @@ def score_boxes(sequences: Iterable[tuple[Array, Array]]) -> dict[str, float]:
     Returns the percentages ``idf1``, ``hota``, ``mota``, ``boxes_found`` (recall) and
     ``boxes_right`` (precision), and the counts ``boxes`` and ``true_boxes``.
     """
-    require("trackers")
+    require("trackers", extra="truth")
     from trackers import eval as reference
 
     true_ids, found_ids, overlaps = [], [], []

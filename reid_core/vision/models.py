@@ -88,18 +88,18 @@ def explained() -> Iterator[None]:
         raise InputError(str(error)) from None
 
 
-def require(module: str) -> None:
-    """Import part of the ``video`` extra, with telemetry off, or say how to install it."""
+def require(module: str, extra: str = "video") -> None:
+    """Import a module of one of our extras, with telemetry off, or say how to install it."""
     os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1")
     try:
         import_module(module)
     except ImportError as error:
-        remedy = "Install reidnet[video]: in its folder, run pip install '.[video]'"
-        if "cannot open shared object" in str(error):
+        remedy = f"Install reidnet[{extra}]: in its folder, run pip install '.[{extra}]'"
+        if "cannot open shared object" in str(error):  # Another package brought desktop OpenCV.
             remedy = (
                 "Install that library, or: pip install --force-reinstall opencv-python-headless"
             )
-        raise ModelError(f"Videos and ONNX models need {module} ({error}). {remedy}") from None
+        raise ModelError(f"This needs {module} ({error}). {remedy}") from None
 
 
 def identify(location: str) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any
@@ -13,15 +13,13 @@ from PIL import Image
 
 from reid_core._support.errors import InputError
 from reid_core.settings.footage import DetectorSettings
-from reid_core.vision import models
 from reid_core.vision.boxes import Boxes, areas, clipped
 from reid_core.vision.detection import Detector
 from reid_core.vision.frames import Frame
+from reid_core.vision.tracker import Tracker
 
 Region = Sequence[float]
 
-_LOST_SECONDS = 1.0
-_SLOWEST_SECONDS = 1.0
 _CHANGE = 12  # grey levels, in the mean of 4 x 4 pixels; compression noise stays below it
 _LOOK_AGAIN_SECONDS = 2.0
 
@@ -45,36 +43,12 @@ def follow(
     ahead: int,
 ) -> Iterator[Step]:
     """Detect and track, with up to ``ahead`` frames in the pool at once."""
-    models.require("trackers")
-    from supervision import Detections
-    from trackers import ByteTrackTracker
-    from trackers.utils.iou import BIoU
-
-    tracker = ByteTrackTracker(
-        lost_track_buffer=round(30 * _LOST_SECONDS),
-        frame_rate=settings.rate,
-        track_activation_threshold=settings.confidence,
-        high_conf_det_threshold=settings.confidence,
-        minimum_iou_threshold=0.1,
-    )
-    alive: set[int] = set()
-    held: Step | None = None
+    tracker = Tracker(settings.confidence)
     for frame, (boxes, scores) in _detect(frames, settings, pool, ahead):
         kept = (areas(boxes) >= 1) & ~ignored(boxes, frame.size, ignore)
-        # Where frames are far apart a walker's boxes no longer overlap, so they are widened.
-        wait = min(frame.time - held.frame.time, _SLOWEST_SECONDS) if held else 0
-        tracker.iou = BIoU(max(1.5 * (wait - 0.2), 0))
-        tracker.maximum_time_without_update = max(_LOST_SECONDS, 1.5 * wait)
-        found = tracker.update(Detections(boxes[kept], confidence=scores[kept]), None, frame.time)
-        before, alive = alive, {track.tracker_id for track in tracker.tracks} - {-1}
-        ids, scores = np.array(found.tracker_id), np.asarray(found.confidence)
-        step = Step(frame, ids, np.asarray(found.xyxy, np.float32), scores, sorted(before - alive))
-        if held:
-            _backdate(held, step, alive - before, tracker.iou.compute)
-            yield held
-        held = step
-    if held:
-        yield held
+        boxes, scores = boxes[kept], scores[kept]
+        ids, ended = tracker.update(frame.time, boxes, scores)
+        yield Step(frame, ids, boxes, scores, ended)
 
 
 def replay(
@@ -141,14 +115,3 @@ def _detect(
             yield oldest, result.result()
     for oldest, result in queue:
         yield oldest, result.result()
-
-
-def _backdate(
-    earlier: Step, step: Step, new: set[int], overlap: Callable[[Boxes, Boxes], Any]
-) -> None:
-    """ByteTrack names a track on its second sighting: give the first one that name too."""
-    for track in sorted(new):
-        shared = overlap(step.boxes[step.ids == track], earlier.boxes)[0]
-        shared = shared * earlier.scores * (earlier.ids < 0)
-        if shared.any():
-            earlier.ids[shared.argmax()] = track
