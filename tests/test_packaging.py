@@ -70,7 +70,7 @@ def best_footage(folder):
     detector = data.parent / "models/yolox_nano.onnx"
     embedder = data.parent / "models/osnet_x0_25_msmt17.onnx"
     arguments = [data / "nlpr_mct3/footage", "--detector", detector, "--embedder", embedder]
-    return arguments, {"Cam1", "Cam2", "Cam3"}
+    return arguments, {"Cam1", "Cam3", "Cam4"}
 
 
 def check_videos_to_report(call, folder, arguments, cameras):

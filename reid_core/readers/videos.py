@@ -21,7 +21,6 @@ from reid_core.settings import Settings
 from reid_core.settings.footage import DetectorSettings
 from reid_core.tracklets.table import Tracklets
 from reid_core.vision import models
-from reid_core.vision.detection import Detector
 
 _TRACK_FILES = ("{}.txt", "{}.csv", "{}/gt/gt.txt", "{}/gt.txt")
 
@@ -84,6 +83,8 @@ class Video(Source):
         """Check that videos can be decoded and, unless tracks are supplied, people detected."""
         models.require("av")
         models.require("cv2")
+        from reid_core.vision.detection import Detector
+
         if not settings.footage.tracks:
             Detector(settings.detector)
 
@@ -234,6 +235,8 @@ def _how(context: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
     }
     if detected:
         detector = settings.detector
-        decided = {"model": models.identify(detector.model), "colour": detector.channel_order}
+        # Stores have always noted an unstated order as "bgr".
+        colour = detector.stated_colour or "bgr"
+        decided = {"model": models.identify(detector.model), "colour": colour}
         how["detector"] = detector.model_copy(update=decided)
     return how

@@ -27,13 +27,17 @@ class EmbedderSettings(Section):
         "opencv/person_reid_youtureid",
         description="lomo, an ONNX file, or a Hugging Face repository as OWNER/NAME[/FILE.onnx].",
     )
-    colour: Literal["rgb", "bgr"] = Field("rgb", description="The order of the model's channels.")
-    scale: Positive = Field(255, description="Pixel values, from 0 to 255, are divided by this.")
-    mean: tuple[float, float, float] = Field(
-        (0.485, 0.456, 0.406), description="Subtracted next, in the model's channel order."
+    colour: Literal["rgb", "bgr"] | None = Field(
+        None, description="The order of its channels. Unset: as its graph shows, or else rgb."
     )
-    deviation: tuple[Positive, Positive, Positive] = Field(
-        (0.229, 0.224, 0.225), description="Divided by last, in the model's channel order."
+    scale: Positive | None = Field(
+        None, description="Pixel values are divided by this. Unset: as its graph shows, or 255."
+    )
+    mean: tuple[float, float, float] | None = Field(
+        None, description="Subtracted next. Unset: ImageNet's, unless its graph normalises."
+    )
+    deviation: tuple[Positive, Positive, Positive] | None = Field(
+        None, description="Divided by last. Unset: ImageNet's, unless its graph normalises."
     )
     size: tuple[Pixels, Pixels] = Field(
         (256, 128), description="Height and width of a crop, where the model leaves them free."
@@ -44,11 +48,11 @@ class DetectorSettings(Section):
     """The model that finds people in a frame."""
 
     model: str = Field(
-        "opencv/object_detection_yolox",
-        description="A YOLOX ONNX file, or a Hugging Face repository as OWNER/NAME[/FILE.onnx].",
+        "opencv/object_detection_nanodet",
+        description="An ONNX file, or a Hugging Face repository as OWNER/NAME[/FILE.onnx].",
     )
     colour: Literal["rgb", "bgr"] | None = Field(
-        None, description="The order of its channels: rgb for OpenCV's YOLOX, otherwise bgr."
+        None, description="The order of its channels. Unset: the usual one for its kind."
     )
     size: tuple[Pixels, Pixels] = Field(
         (640, 640), description="Height and width of its input, where the model leaves them free."
@@ -57,10 +61,10 @@ class DetectorSettings(Section):
     rate: float = Field(6, ge=1, le=1000, description="Frames examined per second of video.")
 
     @property
-    def channel_order(self) -> str:
-        """OpenCV's model is known by its own name, or by its place in Hugging Face's cache."""
+    def stated_colour(self) -> Literal["rgb", "bgr"] | None:
+        """``colour``, or RGB for OpenCV's YOLOX, which only its name tells from Megvii's."""
         from_opencv = re.search(r"object_detection_yolox([^/]*|/blobs/\w+)$", self.model)
-        return self.colour or ("rgb" if from_opencv else "bgr")
+        return self.colour or ("rgb" if from_opencv else None)
 
 
 class FootageSettings(Section):

@@ -1,66 +1,81 @@
-"""Find people with YOLOX (Ge et al., 2021)."""
+"""Finding people in a picture, with whichever kind of detector the model turns out to be."""
 
-from typing import Any
+from dataclasses import replace
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
 from reid_core.settings.footage import DetectorSettings
 from reid_core.vision import models
-from reid_core.vision.boxes import Boxes, areas, intersections
+from reid_core.vision.boxes import Boxes
+from reid_core.vision.detectors.head import Head, Outputs, Scores
+from reid_core.vision.detectors.nanodet import NanoDet
+from reid_core.vision.detectors.ultralytics import Ultralytics
+from reid_core.vision.detectors.yolox import Yolox
+from reid_core.vision.models import Model, ModelError
 
-_LOWEST_SCORE = 0.1  # ByteTrack follows known people through weak detections
-_SAME_BOX = 0.45
+HEADS: tuple[type[Head], ...] = (Yolox, NanoDet, Ultralytics)
+
+_SAME_PERSON = 0.45  # the intersection over union past which a box is suppressed: YOLOX's own
+_SIZE_STEP = 64  # Inputs are cut to a multiple of this, so that few sizes have to be loaded.
 
 
 class Detector:
-    """A YOLOX model that returns raw grid predictions, as Megvii's export script makes them."""
+    """An ONNX model of any kind in `HEADS`. ``size`` is the largest height and width it takes."""
 
     def __init__(self, settings: DetectorSettings) -> None:
         self._model = models.load(settings.model, "detector")
-        self._bgr = settings.channel_order == "bgr"
-        self.size = height, width = self._model.size(settings.size)
-        self._cells = np.array(
-            [
-                (x, y, stride)
-                for stride in (8, 16, 32)
-                for y in range(height // stride)
-                for x in range(width // stride)
-            ],
-            np.float32,
-        )
-        shape = self._predict(np.zeros((1, 1, 3), np.uint8)).shape
-        if len(shape) != 2 or shape[0] != len(self._cells) or shape[1] < 6:
-            raise models.ModelError(
-                f"The detector {settings.model} returns {shape} for a frame, where YOLOX returns "
-                f"({len(self._cells)}, 5 + classes). Pass a YOLOX model, or use --tracks."
-            )
+        self.size = self._model.size(settings.size)
+        try:
+            self._head = _recognise(self._model, self.size)
+        except ModelError as error:
+            raise ModelError(f"The detector {settings.model} {error}") from None
+        colour = settings.stated_colour or self._head.preprocessing.colour
+        self._preprocessing = replace(self._head.preprocessing, colour=colour)
+        self._by_size = {self.size: self._model}
 
-    def __call__(self, picture: NDArray[np.uint8]) -> tuple[Boxes, NDArray[np.float32]]:
-        """Boxes and scores in an RGB picture no larger than `size`."""
-        raw = self._predict(picture)
-        scores = raw[:, 4] * raw[:, 5]
-        found = np.flatnonzero(scores >= _LOWEST_SCORE)
-        found = found[np.argsort(-scores[found], kind="stable")[:2000]]
-        cells, raw = self._cells[found], raw[found]
-        centres = (raw[:, :2] + cells[:, :2]) * cells[:, 2:]
-        halves = np.exp(np.minimum(raw[:, 2:4], 10)) * cells[:, 2:] / 2
-        boxes = np.hstack([centres - halves, centres + halves])
-        kept = _suppress(boxes)
-        return boxes[kept], scores[found][kept]
+    def __call__(self, picture: NDArray[np.uint8]) -> tuple[Boxes, Scores]:
+        """The people in an RGB picture no larger than `size`: a box and a score each."""
+        height, width, _ = picture.shape
+        model = self._model_for(height, width)
+        size = model.size(self._snug_size(height, width))
+        padded = np.full((1, *size, 3), self._head.padding, np.uint8)
+        padded[0, :height, :width] = picture
+        outputs = model(padded if model.takes_bytes else self._preprocessing(padded))
+        return suppress(*self._head.decode([output[0] for output in outputs], size))
 
-    def _predict(self, picture: NDArray[np.uint8]) -> NDArray[Any]:
-        padded = np.full((1, *self.size, 3), 114, np.uint8)
-        padded[0, : picture.shape[0], : picture.shape[1]] = picture
-        return np.asarray(self._model(padded[..., ::-1] if self._bgr else padded)[0])
+    def _snug_size(self, height: int, width: int) -> tuple[int, int]:
+        steps = -(-height // _SIZE_STEP), -(-width // _SIZE_STEP)
+        return min(steps[0] * _SIZE_STEP, self.size[0]), min(steps[1] * _SIZE_STEP, self.size[1])
+
+    def _model_for(self, height: int, width: int) -> Model:
+        """The network cut to a picture's shape, if its graph allows: padding is 40% of 16:9."""
+        size = self._snug_size(height, width)
+        if size not in self._by_size:
+            try:
+                model = self._model.resized(size)
+                fits = _recognise(model, size) == self._head
+            except ModelError:
+                fits = False
+            self._by_size[size] = model if fits else self._model
+        return self._by_size[size]
 
 
-def _suppress(boxes: Boxes) -> NDArray[np.bool_]:
-    """Non-maximum suppression of boxes in order of falling score."""
-    shared, size = intersections(boxes, boxes), areas(boxes)
-    same = shared > _SAME_BOX * (size[:, None] + size - shared)
-    kept = np.ones(len(boxes), bool)
-    for index in range(len(boxes)):
-        if kept[index]:
-            kept[index + 1 :] &= ~same[index, index + 1 :]
-    return kept
+def suppress(boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:
+    """Non-maximum suppression: the best box of each person, in order of falling score."""
+    rectangles = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
+    kept = list(cv2.dnn.NMSBoxes(rectangles.tolist(), scores.tolist(), 0, _SAME_PERSON))
+    return boxes[kept], scores[kept]
+
+
+def _recognise(model: Model, size: tuple[int, int]) -> Head:
+    outputs: Outputs = [output[0] for output in model(np.zeros((1, *size, 3), np.uint8))]
+    for kind in HEADS:
+        if head := kind.recognise(model, outputs, size):
+            return head
+    shapes = ", ".join(str(output.shape) for output in outputs)
+    raise ModelError(
+        f"returns {shapes} for a frame, which is not how NanoDet, YOLOX or Ultralytics' YOLO "
+        "answer. Pass one of those, or use --tracks."
+    )

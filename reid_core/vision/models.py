@@ -1,14 +1,13 @@
-"""Find, download and load ONNX models."""
+"""Finding, loading and running ONNX models."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xxhash
@@ -16,18 +15,14 @@ from numpy.typing import NDArray
 
 from reid_core._support.errors import InputError
 from reid_core._support.files import File, absolute, find_file, read_bytes
+from reid_core.vision import hub
 
-# These repositories also hold quantised copies, which are less accurate.
-_PREFERRED = {
-    "opencv/person_reid_youtureid": "person_reid_youtu_2021nov.onnx",
-    "opencv/object_detection_yolox": "object_detection_yolox_2022nov.onnx",
-}
 _REMEDY = {
     "embedder": "Pass an ONNX file with --embedder FILE, or use --embedder lomo, which needs none.",
-    "detector": "Pass a YOLOX file with --detector FILE, or your own tracks with --tracks DIR.",
+    "detector": "Pass an ONNX file with --detector FILE, or your own tracks with --tracks DIR.",
 }
-_REPOSITORY = re.compile(r"(\w[\w.-]*/[\w.-]+(?<!\.onnx))(?:/(.+\.onnx))?")
-_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16}
+_TYPES = {"tensor(float)": np.float32, "tensor(float16)": np.float16, "tensor(uint8)": np.uint8}
+_DEVICES = ("CUDA", "MIGraphX", "ROCM", "CPU")  # in order of preference
 
 
 class ModelError(Exception):
@@ -38,45 +33,70 @@ class ModelError(Exception):
 class Model:
     """A loaded network that takes a batch of colour images. Threads may share it."""
 
-    name: str
-    digest: str
+    file: File
     session: Any
 
     @property
-    def _shape(self) -> list[int | None]:
-        shape = [n if isinstance(n, int) and n > 0 else None for n in self._input.shape]
-        return [shape[0], *shape[1:3]] if self._channels_last else [shape[0], *shape[2:]]
+    def digest(self) -> str:
+        """A name for its content."""
+        return _digest(self.file)
 
     @property
-    def _input(self) -> Any:
+    def input(self) -> Any:
+        """ONNX Runtime's description of its one input."""
         return self.session.get_inputs()[0]
 
     @property
-    def _channels_last(self) -> bool:
-        return bool(self._input.shape[3] == 3)
+    def takes_bytes(self) -> bool:
+        """Whether its input is whole numbers from 0 to 255, which cannot be normalised."""
+        return _TYPES[self.input.type] is np.uint8
 
     @property
     def batch(self) -> int | None:
         """The number of images that it must be given at once, if that is fixed."""
-        return self._shape[0]
+        return self._fixed[0]
+
+    @property
+    def metadata(self) -> dict[str, str]:
+        """What its exporter noted in the file."""
+        return dict(self.session.get_modelmeta().custom_metadata_map)
 
     def size(self, otherwise: tuple[int, int]) -> tuple[int, int]:
-        """The height and width that it takes."""
-        _, height, width = self._shape
+        """The height and width that it takes, or ``otherwise`` where it leaves them free."""
+        _, height, width = self._fixed
         return height or otherwise[0], width or otherwise[1]
 
-    def __call__(self, images: NDArray[Any]) -> NDArray[np.float32]:
-        """The first output for (images, height, width, 3); a fixed batch is filled up."""
+    def resized(self, size: tuple[int, int]) -> "Model":
+        """The same weights for images of another height and width. Not every graph then runs."""
+        if self.size(size) == size:
+            return self
+        if self._channels_last:
+            raise ModelError("takes images of one size only.")
+        return replace(self, session=_resized_session(self.file, self.size(size), size))
+
+    def __call__(self, images: NDArray[Any]) -> list[NDArray[np.float32]]:
+        """Every output for (images, height, width, 3). A fixed batch is filled up with zeros."""
         count = len(images)
         if not self._channels_last:
             images = images.transpose(0, 3, 1, 2)
-        batch = np.zeros((self.batch or count, *images.shape[1:]), _TYPES[self._input.type])
+        batch = np.zeros((self.batch or count, *images.shape[1:]), _TYPES[self.input.type])
         batch[:count] = images
         try:
-            output = self.session.run(None, {self._input.name: batch})[0]
+            outputs = self.session.run(None, {self.input.name: batch})
         except Exception as error:  # ONNX Runtime's errors share no base class
-            raise ModelError(f"{self.name} fails on input of {batch.shape}: {error}") from None
-        return np.asarray(output[:count], np.float32)
+            name = Path(self.file.url).name
+            raise ModelError(f"{name} fails on input of {batch.shape}: {error}") from None
+        return [np.atleast_1d(np.asarray(output, np.float32))[:count] for output in outputs]
+
+    @property
+    def _channels_last(self) -> bool:
+        return bool(self.input.shape[3] == 3)
+
+    @property
+    def _fixed(self) -> list[int | None]:
+        """The batch, height and width, each None if it is free."""
+        shape = [n if isinstance(n, int) and n > 0 else None for n in self.input.shape]
+        return shape[:3] if self._channels_last else [shape[0], *shape[2:]]
 
 
 @contextmanager
@@ -108,12 +128,13 @@ def identify(location: str) -> str:
     return _digest(file) if file else location
 
 
-def load(location: str, role: str) -> Model:
-    """The ``embedder`` or ``detector`` at a path, an S3 URL or a Hugging Face repository."""
+def load(location: str, role: Literal["embedder", "detector"]) -> Model:
+    """The model at a path, an S3 URL or a Hugging Face repository."""
     require("onnxruntime")
+    require("onnx")
     try:
         return _load(find_file(absolute(location)) or _download(location))
-    except (ModelError, InputError) as error:
+    except (ModelError, InputError, hub.HubError) as error:
         raise ModelError(f"The {role} {location} {error} {_REMEDY[role]}") from None
 
 
@@ -122,50 +143,43 @@ def _digest(file: File) -> str:
     return xxhash.xxh3_128_hexdigest(read_bytes(file.url))
 
 
+@lru_cache(maxsize=8)
+def _download(location: str) -> File:
+    if not hub.is_repository(location):
+        raise ModelError("is not a file.")
+    require("huggingface_hub")
+    return File(str(hub.download(location)), 0, 0, "")
+
+
 @lru_cache(maxsize=4)
 def _load(file: File) -> Model:
+    # By path where possible, so that weights in a file beside it are found.
+    session = _session(file.url if Path(file.url).is_file() else read_bytes(file.url))
+    inputs = session.get_inputs()
+    if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].type not in _TYPES:
+        found = ", ".join(f"{each.type} {each.shape}" for each in inputs)
+        raise ModelError(f"must take one batch of images, as floats or bytes, but takes {found}.")
+    return Model(file, session)
+
+
+@lru_cache(maxsize=12)
+def _resized_session(file: File, old: tuple[int, int], new: tuple[int, int]) -> Any:
+    from reid_core.vision import graphs
+
+    return _session(graphs.resized(read_bytes(file.url), old, new))
+
+
+def _session(model: str | bytes) -> Any:
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # Frames side by side use cores better than threads within one frame, and give the same result.
+    # Videos side by side use cores better than threads within one frame, and give the same result.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     available = onnxruntime.get_available_providers()
-    devices = ("CUDA", "MIGraphX", "ROCM", "CPU")
-    providers = [name for kind in devices if (name := f"{kind}ExecutionProvider") in available]
-    # By path where possible, so that weights in a file beside it are found.
-    content = file.url if Path(file.url).is_file() else read_bytes(file.url)
+    providers = [name for kind in _DEVICES if (name := f"{kind}ExecutionProvider") in available]
     try:
-        session = onnxruntime.InferenceSession(content, options, providers)
+        return onnxruntime.InferenceSession(model, options, providers)
     except Exception as error:
         raise ModelError(f"is not an ONNX model that can be loaded ({error}).") from None
-    inputs = session.get_inputs()
-    if len(inputs) != 1 or len(inputs[0].shape) != 4 or inputs[0].type not in _TYPES:
-        found = ", ".join(f"{each.type} {each.shape}" for each in inputs)
-        raise ModelError(f"must take one batch of images as floats, but takes {found}.")
-    return Model(Path(file.url).name, _digest(file), session)
-
-
-@lru_cache(maxsize=8)
-def _download(location: str) -> File:
-    """Fetch on first use only: later runs need no network, and the weights never change."""
-    parts = _REPOSITORY.fullmatch(location)
-    if not parts or (parts[2] and Path(location.partition("/")[0]).is_dir()):
-        raise ModelError("is not a file.")
-    require("huggingface_hub")
-    import huggingface_hub as hub
-
-    repository, name = parts[1], parts[2] or _PREFERRED.get(parts[1])
-    try:
-        if name is None:
-            names = [n for n in hub.list_repo_files(repository) if n.endswith(".onnx")]
-            if len(names) != 1:
-                raise LookupError(f"name one of its ONNX files, as {repository}/FILE: {names}")
-            name = names[0]
-        cached = hub.try_to_load_from_cache(repository, name)
-        path = cached if isinstance(cached, str) else hub.hf_hub_download(repository, name)
-    except Exception as error:  # the hub's own errors, and those of whichever HTTP client it uses
-        reason = str(error).partition("\n")[0] or type(error).__name__
-        raise ModelError(f"is not a file, and could not be downloaded ({reason}).") from None
-    return File(str(path), 0, 0, "")

@@ -1,4 +1,5 @@
 import colorsys
+import hashlib
 import http.server
 import os
 import shutil
@@ -19,10 +20,10 @@ from reid_core._support.files import File
 from reid_core.readers.crop_folders import CropFolder, FolderContext
 from reid_core.readers.reading import prepare, read
 from reid_core.settings import Settings
-from reid_core.settings.footage import DetectorSettings, EmbedderSettings
+from reid_core.settings.footage import EmbedderSettings
 from reid_core.settings.loading import overrides
-from reid_core.vision import lomo, models
-from reid_core.vision.detection import Detector
+from reid_core.vision import hub, models
+from reid_core.vision.embedders import lomo
 from reid_core.vision.embedding import Embedder
 
 MEAN_COLOUR = [make_node("GlobalAveragePool", ["images"], ["output"])]
@@ -71,6 +72,50 @@ def test_preprocessing_is_applied_and_recorded_but_the_path_is_not(tmp_path, kit
     choices = [{"model": path}, {"model": moved}, {"model": other}, caffe]
     first, *others = (prepare(Settings(embedder=choice), [CROPS]) for choice in choices)
     assert [record == first for record in others] == [True, False, False]
+
+
+MEAN, DEVIATION = np.float32([123.675, 116.28, 103.53]), np.float32([58.395, 57.12, 57.375])
+
+
+@pytest.mark.parametrize(
+    ("steps", "kind", "colour", "scale"),
+    [
+        ([("Sub", MEAN), ("Div", DEVIATION)], TensorProto.FLOAT, "rgb", 1),
+        ([("Sub", MEAN), ("Div", DEVIATION)], TensorProto.UINT8, "rgb", 1),
+        ([("Sub", MEAN / 255), ("Div", DEVIATION / 255)], TensorProto.FLOAT, "rgb", 255),
+        ([("Mul", 1 / DEVIATION), ("Add", -MEAN / DEVIATION)], TensorProto.FLOAT, "rgb", 1),
+        ([("Gather", None), ("Sub", MEAN), ("Div", DEVIATION)], TensorProto.FLOAT, "bgr", 1),
+        (
+            [("Sub", MEAN[::-1]), ("Gather", None), ("Div", DEVIATION)],
+            TensorProto.FLOAT,
+            "bgr",
+            1,
+        ),
+    ],
+)
+def test_an_embedder_that_normalises_inside_gives_the_same_vectors(
+    tmp_path, kit, caplog, steps, kind, colour, scale
+):
+    nodes, constants = [make_node("Cast", ["images"], ["x0"], to=TensorProto.FLOAT)], {}
+    for n, (operation, values) in enumerate(steps):
+        reverses = operation == "Gather"
+        constants[f"c{n}"] = np.array([2, 1, 0]) if reverses else values.reshape(3, 1, 1)
+        axis = {"axis": 1} if reverses else {}
+        nodes.append(make_node(operation, [f"x{n}", f"c{n}"], [f"x{n + 1}"], **axis))
+    nodes.append(make_node("GlobalAveragePool", [f"x{len(steps)}"], ["output"]))
+    path = kit.save_model(tmp_path / "m.onnx", nodes, [1, 3, 64, 32], constants, kind)
+    embedder = Embedder(EmbedderSettings(model=path))
+    [vector] = embedder([embedder.resize(Image.new("RGB", (9, 30), (10, 90, 200)))])
+    np.testing.assert_allclose(vector, unit(([10, 90, 200] - MEAN) / DEVIATION), atol=1e-5)
+    record = embedder.record()
+    assert (record["colour"], record["scale"], record["mean"]) == (colour, scale, [0, 0, 0])
+    assert f"It is given {colour.upper()} from 0 to {255 // scale}." in caplog.text
+
+
+def test_of_several_outputs_the_pooled_one_is_taken(tmp_path, kit):
+    nodes = [make_node("Identity", ["images"], ["maps"]), *MEAN_COLOUR]
+    path = kit.save_model(tmp_path / "m.onnx", nodes, [1, 3, 64, 32], outputs=["maps", "output"])
+    assert Embedder(EmbedderSettings(model=path)).record()["dimensions"] == 3
 
 
 @pytest.mark.parametrize("content", [None, b"not a model"])
@@ -146,34 +191,29 @@ def test_downloading_from_the_real_hub():
     assert "must take one batch of images" in str(error.value)
 
 
-@pytest.mark.parametrize(
-    ("name", "red_channel"), [("yolox.onnx", 2), ("object_detection_yolox_2022nov.onnx", 0)]
-)
-def test_yolox_grids_are_decoded_and_colours_ordered(tmp_path, kit, name, red_channel):
-    raw = np.zeros((1, 8 * 8 + 4 * 4 + 2 * 2, 7), np.float32)
-    raw[0, 2 * 8 + 3] = 0.5, 0.5, np.log(2), np.log(4), 0.9, 1, 0  # stride 8, row 2, column 3
-    raw[0, 64 + 4 + 1] = 0.75, 0.3, 0, np.log(2), 0.8, 1, 0  # the same person at stride 16
-    raw[0, 80 + 3] = 0.5, 0.5, 0, 0, 0.9, 0, 1  # no person
-    nodes = [
-        make_node("Gather", ["images", "channel"], ["plane"], axis=1),
-        make_node("ReduceMin", ["plane"], ["lowest"], keepdims=0),
-        make_node("Sign", ["lowest"], ["seen"]),
-        make_node("Mul", ["raw", "seen"], ["output"]),
-    ]
-    constants = {"raw": raw, "channel": np.array(red_channel)}
-    (folder := tmp_path / "object_detection_yolox").mkdir()
-    path = kit.save_model(folder / name, nodes, [1, 3, 64, 64], constants)
-    detector = Detector(DetectorSettings(model=path))
-    boxes, scores = detector(np.asarray(Image.new("RGB", (64, 48), "red")))
-    np.testing.assert_allclose(boxes, [[20, 4, 36, 36]], atol=1e-4)
-    np.testing.assert_allclose(scores, [0.9])
-    assert not len(detector(np.asarray(Image.new("RGB", (64, 48), "blue")))[0])
+def test_a_pinned_model_must_have_its_hash(tmp_path, monkeypatch):
+    (path := tmp_path / "m.onnx").write_bytes(b"weights")
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: str(path))
+    monkeypatch.setitem(
+        hub.RELEASES, "a/b", hub.Release("m.onnx", hashlib.sha256(b"weights").hexdigest())
+    )
+    assert hub.download("a/b") == path
+    for default in (Settings().detector.model, Settings().embedder.model, "a/b/m.onnx"):
+        path.write_bytes(b"other weights")
+        with pytest.raises(hub.HubError, match="its SHA-256 is"):
+            hub.download(default)
 
 
-def test_another_kind_of_detector_is_refused(tmp_path, kit):
-    path = kit.save_model(tmp_path / "m.onnx", MEAN_COLOUR, [1, 3, 64, 64])
-    with pytest.raises(models.ModelError, match="where YOLOX returns"):
-        Detector(DetectorSettings(model=path))
+def test_the_default_detector_is_the_one_that_is_measured(data):
+    release = hub.RELEASES[Settings().detector.model]
+    content = (data.parent / "models" / release.name).read_bytes()
+    assert hashlib.sha256(content).hexdigest() == release.sha256
+
+
+def test_a_repository_without_an_onnx_file_is_told_so(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda _: ["model.safetensors"])
+    with pytest.raises(models.ModelError, match="some/weights has no ONNX file"):
+        models.load("some/weights", "embedder")
 
 
 def naive_lomo(image):

@@ -6,10 +6,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-SIZE = (128, 48)
 _STRIDE = 5  # a window is 10 x 10 pixels: two by two cells of this size
-_TAU = 0.3
-_SIGMAS = (5, 20)
+_TAU = 0.3  # the paper's tolerance for SILTP
+_SIGMAS = (5, 20)  # and its scales for Retinex, in pixels
+
+
+class Lomo:
+    """See `embedding.Descriptor`."""
+
+    size = (128, 48)
+    batch = None
+
+    def describe(self, images: NDArray[np.uint8]) -> NDArray[np.float32]:
+        """A vector for each of (images, 128, 48, 3) in RGB."""
+        return describe(images)
+
+    def record(self) -> dict[str, Any]:
+        """It has nothing to choose."""
+        return {"model": "lomo"}
 
 
 def describe(images: NDArray[np.uint8]) -> NDArray[np.float32]:

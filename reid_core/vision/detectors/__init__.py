@@ -1,0 +1,1 @@
+"""The kinds of detector. Each is a module with a `Head`, which `detection` lists."""

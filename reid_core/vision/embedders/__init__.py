@@ -1,0 +1,1 @@
+"""The kinds of embedder. Each is a module with a `Descriptor`, which `embedding` chooses from."""
