@@ -12,6 +12,8 @@ BYTES_PER_ROW = 256
 PIXELS = 2**26
 ROWS_PER_FIT = 2_000_000
 ROWS_RERANKED = 1_000_000
+ANSWERS = 10_000
+ANSWERS_BYTES = 2**24
 
 # The papers' methods, which keep a matrix per camera pair and compare whole cameras.
 PAPER_DIMENSIONS = 4_096

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar, Unpack
 
 import numpy as np
 import pandas as pd
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from reid_core._support.arguments import PositiveCount, checked
 from reid_core._support.errors import InputError
-from reid_core.results import queries
+from reid_core.results import corrections, queries
 from reid_core.results.exports import exporting, tables
 from reid_core.results.selection import Filters, Selection
 from reid_core.results.snapshot import Snapshot, reading
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from reid_core.results.search import Searcher
 
 T = TypeVar("T")
+Pair = Annotated[tuple[str | int, str | int] | None, "two keys"]
 _log = logging.getLogger(__name__)
 
 
@@ -81,6 +82,39 @@ class OpenStore:
     def changes(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """The tracklets whose identity changed, by the time of the change."""
         return self._selected(tables.changes, filters)
+
+    def corrections(self, **filters: Unpack[Filters]) -> pd.DataFrame:
+        """The log of corrections, oldest first."""
+        return self._selected(corrections.corrections, filters)
+
+    @checked
+    def correct(
+        self,
+        *,
+        same: Pair = None,
+        different: Pair = None,
+        ignore: str | int | None = None,
+        file: str | Path | None = None,
+        undo: Annotated[int | None, "a whole number"] = None,
+        author: str | None = None,
+    ) -> pd.DataFrame:
+        """Record who is who, and move on to the store as it then is. See ``docs/review.md``.
+
+        Parameters
+        ----------
+        same, different : two tracklets, by their keys or your own ids.
+        ignore : a tracklet whose identity is not to be counted, such as furniture or staff.
+        file : a CSV file of ``first, second, answer``. All of it is recorded, or none.
+        undo : the number of a correction to take back.
+        author : who says so; by default, the login name.
+
+        Returns
+        -------
+        The new rows of `corrections`. An answer that already stands makes none.
+        """
+        said = corrections.said_in(same, different, ignore, file, undo)
+        self._snapshot, entries = corrections.give(self._snapshot, said, author)
+        return corrections.as_table(self._snapshot, entries)
 
     def export(
         self, output: str | Path, what: str = "identities", **filters: Unpack[Filters]

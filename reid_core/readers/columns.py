@@ -37,6 +37,9 @@ SYNONYMS = {
     "bottom": "bottom ymax y2 ybr bbbottom bboxbottom bboxy2 boxy2",
     "centre_x": "cx xc xcenter xcentre centerx centrex",
     "centre_y": "cy yc ycenter ycentre centery centrey",
+    "first": "first",
+    "second": "second",
+    "answer": "answer",
 }
 """Each column's spellings. Where a file has several of them, the earliest is used."""
 

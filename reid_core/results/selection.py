@@ -152,6 +152,6 @@ def _listed(values: Any) -> list[Any]:
 def _identity(value: Any, snapshot: Snapshot) -> int:
     """An identity that the store has given out. It may since have been merged or erased."""
     number = str(value).removesuffix(".0")
-    if not number.isdecimal() or not 0 < int(number) < snapshot.manifest.next_identity:
+    if not number.isdecimal() or not 0 < int(number) < snapshot.next_identity:
         raise InputError(f"This store has no identity {value}. `reidnet export` lists them.")
     return int(number)

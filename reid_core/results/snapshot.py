@@ -12,9 +12,12 @@ from reid_core._support.types import Array
 from reid_core.methods import method_named
 from reid_core.methods.base import Scorer
 from reid_core.methods.window import observe
+from reid_core.runs.corrections.corrector import pending_changes
 from reid_core.settings.loading import resolve
 from reid_core.store import parts
 from reid_core.store.arrays import ArrayStore, Ref
+from reid_core.store.changes import after_changes
+from reid_core.store.corrections import Log, logged_after
 from reid_core.store.store import Store
 from reid_core.store.tables import CHANGES, TRACKLETS, to_frame
 from reid_core.tracklets.observations import Observations
@@ -23,19 +26,70 @@ T = TypeVar("T")
 
 
 class Snapshot:
-    """The latest version of a store. Methods that take ``rows`` take any selection of `rows`."""
+    """The latest version of a store, as its ``log`` of corrections leaves it.
 
-    def __init__(self, location: str | Path, overrides: Mapping[str, Any] | None = None) -> None:
+    Methods that take ``rows`` take any selection of `rows`. What an ``earlier`` snapshot has read
+    of the same version is not read again.
+    """
+
+    def __init__(
+        self,
+        location: str | Path,
+        overrides: Mapping[str, Any] | None = None,
+        earlier: "Snapshot | None" = None,
+    ) -> None:
         self.store = Store(location)
         self.manifest = self.store.published()
+        self._overrides = overrides
         self.settings = resolve(self.manifest.settings, overrides or {})
         self.array_store = ArrayStore(self.store.url)
+        self.log = Log()
+        if earlier and earlier.manifest == self.manifest:
+            self.log, self.array_store = earlier.log, earlier.array_store
+            self._published_rows = earlier._published_rows
+        self.log = self.log.caught_up(self.store.nodes)
         self.model = {name: Ref(self.array_store, key) for name, key in self.manifest.model.items()}
         self.projection = self.model.pop("projection", None)
+
+    def refreshed(self) -> "Snapshot":
+        """The store as it is now: this very snapshot, if nothing has changed."""
+        same_version = self.store.nodes.numbers("versions")[-1:] == [self.manifest.version]
+        if same_version and not logged_after(self.store.nodes, len(self.log)):
+            return self
+        return Snapshot(self.store.url, self._overrides, self if same_version else None)
 
     @cached_property
     def rows(self) -> pd.DataFrame:
         """Every tracklet in input order, with the columns of `tables.TRACKLETS`."""
+        rows = after_changes(self._published_rows, self._pending_changes)
+        if vouched_for := self.log.named("same"):
+            return rows.assign(confidence=rows["confidence"].mask(rows["key"].isin(vouched_for), 1))
+        return rows
+
+    @property
+    def identities(self) -> int:
+        """How many identities there are."""
+        if self._pending_changes.empty:
+            return self.manifest.identities
+        return int(self.rows["identity"][self.rows["identity"] >= 0].nunique())
+
+    @cached_property
+    def next_identity(self) -> int:
+        """The first id that has not been given out."""
+        given_out = self._pending_changes["new"].to_numpy().max(initial=0)
+        return max(self.manifest.next_identity, int(given_out) + 1)
+
+    @cached_property
+    def ignored(self) -> set[int]:
+        """The identities that a person has said to ignore."""
+        return set(self.rows["identity"][self.rows["key"].isin(self.log.named("ignore"))].tolist())
+
+    @cached_property
+    def _pending_changes(self) -> pd.DataFrame:
+        return pending_changes(self.manifest, self.array_store, self.log)
+
+    @cached_property
+    def _published_rows(self) -> pd.DataFrame:
         tables = (Ref(self.array_store, day.table) for day in self.manifest.days.values())
         return to_frame(tables, TRACKLETS).sort_values(["origin", "position"], ignore_index=True)
 
@@ -62,8 +116,10 @@ class Snapshot:
             )
             for c in self.manifest.changes
         ]
-        empty = to_frame([], {**CHANGES, "version": "int64", "time": "float64"})
-        return pd.concat([empty, *frames], ignore_index=True)
+        pending = self._pending_changes.drop(columns="number")
+        return pd.concat(
+            [*frames, pending.assign(version=self.manifest.version + 1)], ignore_index=True
+        )
 
     def features(self, rows: pd.DataFrame) -> Array:
         """The (rows, `model_dimensions`) features: of unit length, and reduced if very wide."""

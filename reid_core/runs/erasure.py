@@ -11,10 +11,14 @@ from reid_core._support.executors import Executor, Threads
 from reid_core.methods.runner import Runner
 from reid_core.runs import retention, timeline
 from reid_core.runs.contents import Contents
+from reid_core.runs.corrections.corrector import pending_changes
+from reid_core.runs.corrections.in_runs import take_up
 from reid_core.runs.match import Matcher
 from reid_core.runs.working_copy import WorkingCopy
 from reid_core.settings.loading import resolve
 from reid_core.store.arrays import ArrayStore
+from reid_core.store.changes import after_changes
+from reid_core.store.corrections import Log
 from reid_core.store.migrations import migrate
 from reid_core.store.store import Store
 from reid_core.store.tables import TRACKLETS, to_frame
@@ -41,7 +45,10 @@ def forget(
     if dry_run:
         version = migrate(published, ArrayStore(store.url))
         tables = (version.read(day.table) for day in version.manifest.days.values())
-        return _chosen(to_frame(tables, TRACKLETS), identity, camera, before)
+        changes = pending_changes(published, version.array_store, Log().caught_up(store.nodes))
+        return _chosen(
+            after_changes(to_frame(tables, TRACKLETS), changes), identity, camera, before
+        )
     with writing(store) as writer:
         # An erasure that was cut short has left arrays behind, whatever this one finds.
         writer.sweep()
@@ -72,13 +79,16 @@ def expire_alone(writer: Writer, runner: Runner, requested: Mapping[str, Any]) -
 
 
 def _working_copy(writer: Writer, runner: Runner) -> WorkingCopy:
-    return WorkingCopy(migrate(writer.base, writer.array_store).write(), runner)
+    working = WorkingCopy(migrate(writer.base, writer.array_store).write(), runner)
+    take_up(working, writer)
+    return working
 
 
 def _publish(working: WorkingCopy, writer: Writer, *, relearn: bool) -> None:
     working.pack()
     if relearn:
         Matcher(working, resolve(working.manifest.settings, {}), writer.discard).relearn()
+    take_up(working, writer)
     working.save()
     Contents(writer.nodes).save()  # A cache of format 1 holds the files' names.
     writer.commit(working.manifest)

@@ -19,6 +19,7 @@ from reid_core.runs.sources import Arrival, url_of
 from reid_core.settings.effects import fit_settings, reading_settings
 from reid_core.settings.loading import resolve
 from reid_core.store.arrays import ArrayStore
+from reid_core.store.corrections import logged_after
 from reid_core.store.manifest import DAY, Inputs, Manifest
 from reid_core.store.migrations import migrate
 from reid_core.store.store import Store
@@ -53,6 +54,7 @@ class Plan:
         self.sources = [each for each in found if not request.scheduled or self._settled(each)]
         self.waiting = len(found) - len(self.sources)
         self.contents = Contents(store.nodes, self.sources)
+        self._has_new_corrections = logged_after(store.nodes, base.corrections)
 
     @cached_property
     def offered(self) -> list[Arrival]:
@@ -111,6 +113,7 @@ class Plan:
         busy = (
             self.request.refit
             or self.request.labels
+            or self._has_new_corrections
             or (self.base.settings and self.settings_to_store() != self.base.settings)
             or retention.is_due(self.base, self.cutoff)
             or not self.contents.complete

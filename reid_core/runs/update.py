@@ -11,6 +11,7 @@ from reid_core.methods.runner import Runner
 from reid_core.readers.labels import attach, read_labels
 from reid_core.runs import erasure, retention
 from reid_core.runs.contents import within
+from reid_core.runs.corrections.in_runs import bind_groups, take_up
 from reid_core.runs.entry import Entered, enter
 from reid_core.runs.ingest import Batch, ingest
 from reid_core.runs.match import Matcher
@@ -55,6 +56,7 @@ def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
         manifest.inputs = [*earlier, plan.given]
 
     working = WorkingCopy(manifest, runner)
+    take_up(working, writer)
     entered = enter(batch, working, plan) if batch.arrivals else Entered()
     expired = retention.expire(working, plan.cutoff, settings)
     corrected = entered.corrected
@@ -72,6 +74,7 @@ def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
     if expired.relearn and not starts_afresh:
         matcher.relearn()
     matcher.match()
+    bind_groups(working, take_up(working, writer))
     number_groups(working)
     working.save()
 

@@ -14,6 +14,7 @@ from reid_core.runs.contents import holding
 from reid_core.runs.reconcile.sightings import SKETCH_WIDTH, Sightings, sketch
 from reid_core.store import parts
 from reid_core.store.arrays import Ref
+from reid_core.store.changes import after_changes, identity_changes
 from reid_core.store.manifest import DAY, Changes, Day, Inputs, Manifest
 from reid_core.store.tables import CHANGES, SOURCES, TRACKLETS, to_arrays, to_frame
 
@@ -103,6 +104,12 @@ class WorkingCopy:
         """Have the neighbours of these rows matched again, as the rows are about to move or go."""
         rows = self._rows.loc[index]
         self.vacated += rows["moment"][rows["identity"] >= 0].tolist()
+
+    def note_changes(self, changes: pd.DataFrame, when: float) -> None:
+        """List changes that readers have already seen. The run's own are counted from there."""
+        seen = after_changes(self._as_loaded, changes)
+        self._list_changes(seen, changes, when)
+        self._as_loaded = seen
 
     def sightings(self, rows: pd.DataFrame) -> Sightings:
         """Some rows as reconciling sees them. Their features are read a part at a time."""
@@ -203,24 +210,14 @@ class WorkingCopy:
         ]
 
     def _save_changes(self) -> None:
-        manifest = self.manifest
-        before, after = self._as_loaded[self._as_loaded["identity"] >= 0], self._rows
+        before = self._as_loaded[self._as_loaded["identity"] >= 0]
+        self._list_changes(self._rows, identity_changes(before, self._rows), time.time())
+
+    def _list_changes(self, after: pd.DataFrame, changes: pd.DataFrame, when: float) -> None:
+        manifest, before = self.manifest, self._as_loaded
         manifest.identities += after["identity"][after["identity"] >= 0].nunique()
-        manifest.identities -= before["identity"].nunique()
-        if len(changes := _identity_changes(before, after)):
+        manifest.identities -= before["identity"][before["identity"] >= 0].nunique()
+        if len(changes):
             table = self.runner.put("changes", to_arrays(changes, CHANGES))
-            entry = Changes(version=manifest.version + 1, time=time.time(), table=table.key)
+            entry = Changes(version=manifest.version + 1, time=when, table=table.key)
             manifest.changes = [*manifest.changes, entry]
-
-
-def _identity_changes(before: pd.DataFrame, after: pd.DataFrame) -> pd.DataFrame:
-    """The tracklets whose identity is no longer the same, and why."""
-    old = before["identity"].to_numpy()
-    new = after.set_index("key")["identity"].reindex(before["key"], fill_value=-1).to_numpy()
-    change = np.select(
-        [new < 0, ~np.isin(new, old), ~np.isin(old, after["identity"])],
-        ["removed", "split", "merged"],
-        "moved",
-    )
-    changes = pd.DataFrame({"key": before["key"].to_numpy(), "old": old, "new": new})
-    return changes.assign(change=change)[old != new].sort_values("key")

@@ -76,6 +76,7 @@ class Manifest(BaseModel):
     tombstones: str | None = None
     erases: bool = False
     changes: list[Changes] = []
+    corrections: int = 0
     model: dict[str, str] = {}
     rounds: list[dict[str, float]] = []
     notes: list[str] = []

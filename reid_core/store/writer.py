@@ -8,6 +8,7 @@ from pathlib import Path
 from reid_core._support.errors import InputError, StoreBusyError
 from reid_core._support.private import make_folder
 from reid_core.store.arrays import ArrayStore
+from reid_core.store.corrections import erase_orphans
 from reid_core.store.lock import Lock
 from reid_core.store.manifest import FORMAT, RECORD, Manifest
 from reid_core.store.store import Store
@@ -57,6 +58,8 @@ class Writer:
         self.lock.check()
         self.nodes.remove(old)
         self.discard(keys)
+        if self.base.erases:
+            erase_orphans(self.nodes, self.base, self.array_store)
 
     def groups(self) -> set[str]:
         """The key of every group of arrays in the store, in use or not."""

@@ -10,7 +10,7 @@ import typer
 
 from reid_core._support.errors import InputError
 from reid_flows import errors
-from reid_flows.cli import demo, evaluating, inspecting, running, viewing
+from reid_flows.cli import demo, evaluating, inspecting, reviewing, running, viewing
 from reid_flows.cli.flags import naming_flags
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ for command in (
     running.serve,
     inspecting.status,
     evaluating.evaluate,
+    reviewing.correct,
     viewing.report,
     viewing.search,
     viewing.export,

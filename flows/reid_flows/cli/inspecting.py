@@ -13,9 +13,11 @@ def status(store: o.StoreArgument, as_json: o.Json = False) -> None:
     Example:
       reidnet status site.zarr --json
     """
-    from reid_core.store.store import Store
+    from reid_core.results.snapshot import Snapshot
 
-    found = Store(store).status()
+    snapshot = Snapshot(store)
+    found = snapshot.store.status()
+    found["identities"] = snapshot.identities
     if as_json:
         print(json.dumps(found, indent=2))
         return

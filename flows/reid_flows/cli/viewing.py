@@ -24,6 +24,7 @@ class What(StrEnum):
     journeys = auto()
     transitions = auto()
     changes = auto()
+    corrections = auto()
     mot = auto()
     features = auto()
 

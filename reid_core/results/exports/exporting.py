@@ -8,13 +8,16 @@ import pyarrow as pa
 from reid_core._support.errors import InputError
 from reid_core._support.files import absolute, suffix
 from reid_core._support.private import atomic_file
+from reid_core.results.corrections import corrections
+from reid_core.results.exports import tables
 from reid_core.results.exports.features import write_features
 from reid_core.results.exports.mot import write_mot
-from reid_core.results.exports.tables import TABLES, fitted
+from reid_core.results.exports.tables import fitted
 from reid_core.results.exports.writing import write_csv, write_parquet
 from reid_core.results.selection import Selection
 from reid_core.results.snapshot import Snapshot
 
+TABLES = tables.TABLES | {"corrections": corrections}
 # The endings that each kind of file may have. A folder gets the first.
 _FORMATS = dict.fromkeys(TABLES, (".csv", ".parquet")) | {"features": (".npz", ".parquet", ".csv")}
 
