@@ -86,6 +86,10 @@ class BoxView:
     pieces: Pieces
     seconds: Array
 
+    def exist(self) -> bool:
+        """Whether any of the rows' parts holds boxes. It reads none."""
+        return any("boxes" in part for part, _, _ in self.pieces)
+
     def read(self) -> list[Array]:
         """Per row, (boxes, 5): seconds after its start, and left, top, width and height in pixels.
 

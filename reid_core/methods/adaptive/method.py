@@ -17,6 +17,7 @@ from reid_core.methods.adaptive.scorer import SiteScorer
 from reid_core.methods.adaptive.terms import FURTHER_TERMS
 from reid_core.methods.adaptive.terms.base import Evidence, Term
 from reid_core.methods.adaptive.terms.looks import Looks
+from reid_core.methods.adaptive.terms.position import Position
 from reid_core.methods.adaptive.terms.transit import Transit
 from reid_core.methods.adaptive.weighing import Matches
 from reid_core.methods.base import Fit, Method, Round, Window
@@ -62,7 +63,8 @@ class Adaptive(Method):
         self.context = Context(window, settings, runner)
         self.steps = self.context.steps
         self.transit = Transit(self.context)
-        self.further_terms = [term(self.context) for term in FURTHER_TERMS]
+        self.position = Position(self.context)
+        self.further_terms = [self.position, *(term(self.context) for term in FURTHER_TERMS)]
         self.route_candidates: list[Stored[Candidates]] = []
         self.round = 0
         self.identities = self.steps.put(Identities(self.context.stand_in))
@@ -105,7 +107,7 @@ class Adaptive(Method):
     def barrier(self, matches: Matches) -> Round:
         """Group the rows into identities."""
         plan, before = SCHEDULE[self.round], self.identities.read().identity
-        apart = self.transit.routes.read().apart()
+        apart = self.transit.routes.read().apart() & ~self.position.overlapping
         identity, self.support = grouping.group(
             self.context, matches, apart, cautious=plan.cautious
         )
@@ -130,6 +132,7 @@ class Adaptive(Method):
         if plan.aligns_cameras and self.context.uses("camera-maps"):
             self.looks.align_cameras(self.identities)
         self.looks.calibrate(self.transit.evidence())
+        self.position.locate(self.identities, self.looks.space)
         if plan.searches_routes and self.context.uses("second-search"):
             self.route_candidates = self._search_routes()
 

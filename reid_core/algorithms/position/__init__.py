@@ -1,0 +1,1 @@
+"""Where people stand: maps between the floors of cameras, and what places say of identity."""
