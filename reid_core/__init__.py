@@ -18,6 +18,7 @@ __all__ = [
     "score_retrieval",
     "score_tracks",
     "simulate",
+    "status",
 ]
 
 _MODULES = {
@@ -29,6 +30,7 @@ _MODULES = {
     "score_retrieval": "api.scores",
     "score_tracks": "api.scores",
     "simulate": "simulation.site",
+    "status": "api.status",
 }
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     from reid_core.api.estimator import Reidentifier
     from reid_core.api.open_store import OpenStore, open_store
     from reid_core.api.scores import score_identities, score_retrieval, score_tracks
+    from reid_core.api.status import status
     from reid_core.simulation.site import simulate
 else:
 

@@ -14,7 +14,7 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core._support.executors import Threads
 from reid_core._support.files import absolute
-from reid_core._support.wording import counted
+from reid_core.results.trust import verdict
 from reid_core.runs.request import Outcome, Request
 from reid_core.runs.update import update
 from reid_core.settings.loading import merge, overrides, resolve
@@ -104,8 +104,9 @@ def _record(outcome: Outcome) -> State[Outcome]:
         create_table_artifact(outcome.rounds, key="rounds", description="Figures of each round")
     for line in summarise(outcome):
         get_run_logger().info("%s", line)
-    if not outcome.set_aside:
-        return Completed(data=outcome)
-    message = f"Set aside {counted(len(outcome.set_aside), 'file')}. `reidnet status` says why."
+    found = verdict(outcome.manifest)
+    if found.trusted:
+        return Completed(message=found.summary, data=outcome)
+    message = f"{found.summary} `reidnet status` gives the reasons."
     get_run_logger().warning("%s", message)
     return Completed(name=NEEDS_ATTENTION, message=message, data=outcome)

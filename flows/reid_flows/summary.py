@@ -2,7 +2,8 @@
 
 import sys
 
-from reid_core._support.wording import counted
+from reid_core._support.wording import counted, printable
+from reid_core.results.trust import verdict
 from reid_core.runs.request import Outcome
 
 
@@ -33,13 +34,13 @@ def summarise(outcome: Outcome) -> list[str]:
         lines.append(
             f"Still being written, and left for the next run: {counted(outcome.waiting, 'file')}."
         )
-    return lines
+    return [*lines, verdict(manifest).summary]
 
 
 def show_details(outcome: Outcome) -> None:
-    """Print what may quote the inputs: why files or rows were left out, and the method's notes."""
-    for entry in outcome.set_aside:
-        print(f"Set aside {entry.reason}", file=sys.stderr)
+    """Print what may quote the inputs: the verdict's reasons, rows left out, and any notes."""
+    for reason in verdict(outcome.manifest).reasons:
+        print(printable(reason.text), file=sys.stderr)
     for camera, count in outcome.too_old.items():
         print(
             f"{camera}: left out {counted(count, 'tracklet')} older than retention_days. "

@@ -26,3 +26,16 @@ def some_of(names: Sequence[str], most: int = 12, separator: str = ", ") -> str:
 def printable(text: str) -> str:
     """Text without the control characters that a terminal would obey."""
     return "".join(char if char.isprintable() else "?" for char in text)
+
+
+def duration(seconds: float) -> str:
+    """A length of time in the unit that suits it.
+
+    >>> duration(42.2), duration(-150), duration(7200)
+    ('42 s', '-2.5 min', '2 h')
+    """
+    for unit, size, least in (("days", 86_400, 172_800), ("h", 3600, 3600), ("min", 60, 120)):
+        if abs(seconds) >= least:
+            amount = seconds / size
+            return f"{round(amount, 1 if abs(amount) < 10 else 0):g} {unit}"
+    return f"{round(seconds)} s"

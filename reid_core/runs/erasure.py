@@ -9,7 +9,7 @@ import pandas as pd
 from reid_core._support.errors import InputError
 from reid_core._support.executors import Executor, Threads
 from reid_core.methods.runner import Runner
-from reid_core.runs import retention, timeline
+from reid_core.runs import checks, retention, timeline
 from reid_core.runs.contents import Contents
 from reid_core.runs.corrections.corrector import pending_changes
 from reid_core.runs.corrections.in_runs import take_up
@@ -90,6 +90,8 @@ def _publish(working: WorkingCopy, writer: Writer, *, relearn: bool) -> None:
         Matcher(working, resolve(working.manifest.settings, {}), writer.discard).relearn()
     take_up(working, writer)
     working.save()
+    checks.record_footage(working.manifest, writer.base, [], working.runner)
+    working.manifest.checks = checks.check_cameras(working.manifest, writer.array_store)
     Contents(writer.nodes).save()  # A cache of format 1 holds the files' names.
     writer.commit(working.manifest)
     writer.sweep()

@@ -13,7 +13,7 @@ from reid_core._support.release import release
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.source import Source
 from reid_core.runs import contexts, retention
-from reid_core.runs.contents import Contents
+from reid_core.runs.contents import Contents, within
 from reid_core.runs.request import Outcome, Request
 from reid_core.runs.sources import Arrival, url_of
 from reid_core.settings.effects import fit_settings, reading_settings
@@ -118,6 +118,7 @@ class Plan:
             or retention.is_due(self.base, self.cutoff)
             or not self.contents.complete
             or self.arrivals
+            or self._broken_file_is_gone()
             or not self.anything_usable(self.broken)
         )
         return None if busy else Outcome(self.base, waiting=self.waiting)
@@ -158,6 +159,11 @@ class Plan:
     def _needs_no_input(self) -> bool:
         """A schedule goes on whatever its inbox holds, and so does a store's retention."""
         return self.request.scheduled or bool(self.base.settings and self.settings.retention_days)
+
+    def _broken_file_is_gone(self) -> bool:
+        """Whether a file that was set aside has left the inputs, which changes the verdict."""
+        offered, inputs = {source.url for source in self.sources}, set(self.inputs)
+        return any(e.url not in offered and within(e.url, inputs) for e in self.base.set_aside)
 
     def _find_sources(self) -> list[Source]:
         """Those of the inputs, and those of earlier inputs that this run has to read again."""

@@ -9,7 +9,7 @@ from reid_core._support.executors import Executor
 from reid_core._support.files import absolute
 from reid_core.methods.runner import Runner
 from reid_core.readers.labels import attach, read_labels
-from reid_core.runs import erasure, retention
+from reid_core.runs import checks, erasure, retention
 from reid_core.runs.contents import within
 from reid_core.runs.corrections.in_runs import bind_groups, take_up
 from reid_core.runs.entry import Entered, enter
@@ -77,6 +77,7 @@ def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
     bind_groups(working, take_up(working, writer))
     number_groups(working)
     working.save()
+    checks.record_footage(manifest, base, batch.arrivals, runner)
 
     outcome = Outcome(
         base,
@@ -91,6 +92,7 @@ def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
     )
     if manifest.model_copy(update={"erases": base.erases}) == base:
         return outcome
+    manifest.checks = checks.check_cameras(manifest, runner.array_store)
     return replace(outcome, manifest=writer.commit(manifest), published=True)
 
 

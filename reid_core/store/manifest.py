@@ -1,7 +1,7 @@
 """One version of a store: its figures, and the keys of its arrays. See ``docs/store.md``."""
 
 from collections import Counter
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -59,6 +59,27 @@ class Changes(BaseModel):
     table: str
 
 
+class Fault(BaseModel):
+    """What is wrong with a camera. See ``docs/trust.md``.
+
+    Attributes
+    ----------
+    time : since when, if it was not so all day. For "date", the date that cannot be true.
+    seconds : for how long. For "clock", how far that is ahead.
+    """
+
+    kind: Literal["black", "stopped", "nobody", "clock", "date", "features"]
+    time: float | None = None
+    seconds: float = 0
+
+
+class CameraCheck(BaseModel):
+    """When a camera's latest footage on the site's clock ended, and its fault if it has one."""
+
+    last_footage: float | None
+    fault: Fault | None
+
+
 class Manifest(BaseModel):
     """One version of a store. Version 0 is that of a store in which nothing is published."""
 
@@ -80,6 +101,8 @@ class Manifest(BaseModel):
     model: dict[str, str] = {}
     rounds: list[dict[str, float]] = []
     notes: list[str] = []
+    footage: str | None = None
+    checks: dict[str, CameraCheck] = {}
     identities: int = 0
     next_identity: int = 1
     next_key: int = 1
@@ -100,7 +123,7 @@ class Manifest(BaseModel):
     def groups(self) -> set[str]:
         """The key of every group of arrays that this version needs."""
         return {
-            *filter(None, (self.sources, self.erased, self.tombstones)),
+            *filter(None, (self.sources, self.erased, self.tombstones, self.footage)),
             *self.model.values(),
             *(changes.table for changes in self.changes),
             *(key for day in self.days.values() for key in (day.table, *day.parts)),

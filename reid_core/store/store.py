@@ -37,9 +37,8 @@ class Store:
             )
         return manifest
 
-    def status(self) -> dict[str, Any]:
-        """What ``reidnet status`` shows."""
-        manifest = self.published()
+    def status(self, manifest: Manifest) -> dict[str, Any]:
+        """The counts and settings of one of its versions, as ``reidnet status`` shows them."""
         return {
             "store": self.url,
             "format": manifest.format,

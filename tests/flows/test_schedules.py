@@ -173,5 +173,5 @@ def test_the_automation_notifies_of_a_run_that_set_files_aside(prefect_server, t
         )
         command = [sys.executable, "-c", script, tmp_path / "s", table.parent]
         subprocess.run(command, env=env, check=True)
-        eventually(lambda: "NeedsAttention Set aside 1 file" in "".join(notifications), 60)
+        eventually(lambda: "Needs attention: 1 file set aside" in "".join(notifications), 60)
         listener.shutdown()

@@ -134,7 +134,7 @@ def test_a_changed_setting_is_applied_or_refused(store, table):
     assert tree(store) == before
     run(store, "--method", "ccm", "--refit")
     assert "Nothing new" in run(store, table).out
-    assert Store(store).status()["method"] == "ccm"
+    assert Store(store).published().settings["method"] == "ccm"
 
 
 def test_a_changed_timezone_reaches_what_is_stored(store, table):

@@ -81,7 +81,7 @@ def test_forgetting_a_period_and_then_everything(store, site, table, tmp_path):
     assert len(rows_of(store)) == (site["start"] >= np.datetime64("2026-01-01T12:00")).sum()
     cli("forget", store, "--before", "2030-01-01")
     assert not Store(store).latest().model
-    assert Store(store).status()["identities"] == 0
+    assert Store(store).published().identities == 0
     assert "Nothing to score" in cli("evaluate", store).out
     assert "no tracklets" in cli("evaluate", store, "--distances", tmp_path / "d.npy", code=2).err
     run(store, table, save(tmp_path / "next.npz", simulate(20, 4, dimensions=32, day=1)))

@@ -2,28 +2,25 @@
 
 import json
 from datetime import datetime
+from typing import Any
 
+import reid_core
+from reid_core._support.wording import counted, printable
 from reid_flows.cli import options as o
 
 
 def status(store: o.StoreArgument, as_json: o.Json = False) -> None:
-    """Show what a store holds, and the files it set aside.
+    """Show what a store holds, and whether it can be trusted.
 
     \b
     Example:
       reidnet status site.zarr --json
     """
-    from reid_core.results.snapshot import Snapshot
-
-    snapshot = Snapshot(store)
-    found = snapshot.store.status()
-    found["identities"] = snapshot.identities
+    found = reid_core.status(store)
     if as_json:
         print(json.dumps(found, indent=2))
         return
     published = datetime.fromtimestamp(found["published"]).astimezone()
-    cameras = [f"{name} ({count:,})" for name, count in found["cameras"].items()]
-    listed = ", ".join(cameras[:12]) + (f" and {len(cameras) - 12} more" if cameras[12:] else "")
     origin = found["settings"]["embedder"]["model"] if found["embedder"] else "the input tables"
     lines = [
         ("Store", found["store"]),
@@ -31,9 +28,23 @@ def status(store: o.StoreArgument, as_json: o.Json = False) -> None:
         ("Method", found["method"]),
         ("Tracklets", f"{found['tracklets']:,}"),
         ("Identities", f"{found['identities']:,}"),
-        ("Cameras", listed or "none"),
-        ("Features", f"{found['dimensions']} values, from {origin}" if cameras else "none"),
+        (
+            "Features",
+            f"{found['dimensions']} values, from {origin}" if found["cameras"] else "none",
+        ),
         *(("Note", note) for note in found["notes"]),
-        *(("Set aside", entry["reason"]) for entry in found["set_aside"]),
+        *_camera_lines(found),
+        ("Verdict", found["verdict"]["summary"]),
+        *(("", reason["text"]) for reason in found["verdict"]["reasons"]),
     ]
-    print(*(f"{name:<11} {value}" for name, value in lines), sep="\n")
+    print(*(f"{name:<11} {printable(value)}" for name, value in lines), sep="\n")
+
+
+def _camera_lines(found: dict[str, Any]) -> list[tuple[str, str]]:
+    width = max(map(len, found["last_footage"]), default=0)
+    lines = [
+        f"{name:<{width}}  {counted(found['cameras'].get(name, 0), 'tracklet')}"
+        + (f", last footage {last}" if last else "")
+        for name, last in found["last_footage"].items()
+    ]
+    return [("" if number else "Cameras", line) for number, line in enumerate(lines or ["none"])]

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from reid_core._support.wording import duration as duration
+
 
 def timestamps(seconds: pd.Series, timezone: str) -> pd.Series:
     """Seconds since 1970 as times in a zone, to the microsecond."""
@@ -67,16 +69,3 @@ def clock_time(seconds: float) -> str:
     """
     minutes, rest = divmod(int(abs(seconds)), 60)
     return f"{'-' if seconds <= -1 else ''}{minutes // 60}:{minutes % 60:02}:{rest:02}"
-
-
-def duration(seconds: float) -> str:
-    """A length of time in the unit that suits it.
-
-    >>> duration(42.2), duration(-150), duration(7200)
-    ('42 s', '-2.5 min', '2 h')
-    """
-    for unit, size, least in (("days", 86_400, 172_800), ("h", 3600, 3600), ("min", 60, 120)):
-        if abs(seconds) >= least:
-            amount = seconds / size
-            return f"{round(amount, 1 if abs(amount) < 10 else 0):g} {unit}"
-    return f"{round(seconds)} s"
