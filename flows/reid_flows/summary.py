@@ -2,7 +2,8 @@
 
 import sys
 
-from reid_core._support.wording import counted, printable
+from reid_core._support.wording import counted, head_count_in_words, printable
+from reid_core.api.status import status
 from reid_core.results.trust import verdict
 from reid_core.runs.request import Outcome
 
@@ -26,6 +27,8 @@ def summarise(outcome: Outcome) -> list[str]:
         f"{counted(len(manifest.cameras), 'camera')}, "
         f"and {counted(manifest.identities, 'identity')}.",
     ]
+    if manifest.tracklets:
+        lines.append(f"Head count: {head_count_in_words(status(outcome.store))}.")
     if too_old := sum(outcome.too_old.values()):
         lines.append(
             f"Left out for being older than retention_days: {counted(too_old, 'tracklet')}."

@@ -1,6 +1,6 @@
 """Numbers, lists and users' text, as they are written in messages."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 
 def counted(number: int, noun: str) -> str:
@@ -9,7 +9,8 @@ def counted(number: int, noun: str) -> str:
     >>> counted(1, "camera"), counted(1200, "identity")
     ('1 camera', '1,200 identities')
     """
-    plural = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    regular = f"{noun[:-1]}ies" if noun.endswith("y") else f"{noun}s"
+    plural = "people" if noun == "person" else regular
     return f"{number:,} {noun if number == 1 else plural}"
 
 
@@ -39,3 +40,20 @@ def duration(seconds: float) -> str:
             amount = seconds / size
             return f"{round(amount, 1 if abs(amount) < 10 else 0):g} {unit}"
     return f"{round(seconds)} s"
+
+
+def head_count_in_words(count: Mapping[str, int]) -> str:
+    """A `tracklets.people.head_count` as a phrase.
+
+    >>> count = dict(people=9, fewest_people=8, most_people=11, glimpses=1, ignored=2)
+    >>> head_count_in_words(count)
+    '9 people (8 to 11), 1 glimpse, 2 ignored'
+    """
+    words = counted(count["people"], "person")
+    if count["fewest_people"] != count["most_people"]:
+        words += f" ({count['fewest_people']:,} to {count['most_people']:,})"
+    if count["glimpses"]:
+        words += f", {counted(count['glimpses'], 'glimpse')}"
+    if count["ignored"]:
+        words += f", {count['ignored']:,} ignored"
+    return words

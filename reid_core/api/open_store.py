@@ -71,6 +71,10 @@ class OpenStore:
         """One row per fitted tracklet, with its identity and confidence."""
         return self._selected(tables.identities, filters)
 
+    def people(self, **filters: Unpack[Filters]) -> pd.DataFrame:
+        """One row per identity: its kind, its first and last time, and its stay in seconds."""
+        return self._selected(tables.people, filters)
+
     def journeys(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """Each identity's visits in order."""
         return self._selected(tables.journeys, filters)

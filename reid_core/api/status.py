@@ -20,7 +20,7 @@ def status(store: str | Path) -> dict[str, Any]:
     found = verdict(manifest)
     return {
         **opened.status(manifest),
-        **_corrected_counts(opened, manifest),
+        **_counts(opened, manifest),
         "last_footage": found.last_footage,
         "verdict": {
             "trusted": found.trusted,
@@ -30,10 +30,11 @@ def status(store: str | Path) -> dict[str, Any]:
     }
 
 
-def _corrected_counts(store: Store, manifest: Manifest) -> dict[str, int]:
-    """The counts that corrections have changed since the version was published."""
-    if not store.nodes.children(f"corrections/{manifest.corrections + 1}"):
-        return {}
+def _counts(store: Store, manifest: Manifest) -> dict[str, int]:
+    """The head count, and the number of identities if corrections may have changed it."""
+    if manifest.head_count and not store.nodes.children("corrections"):
+        return manifest.head_count
     from reid_core.results.snapshot import Snapshot
 
-    return {"identities": Snapshot(store.url).identities}
+    snapshot = Snapshot(store.url)
+    return {"identities": snapshot.identities, **snapshot.head_count}

@@ -18,8 +18,10 @@ from reid_core.store import parts
 from reid_core.store.arrays import ArrayStore, Ref
 from reid_core.store.changes import after_changes
 from reid_core.store.corrections import Log, logged_after
+from reid_core.store.days import read_days
 from reid_core.store.store import Store
-from reid_core.store.tables import CHANGES, TRACKLETS, to_frame
+from reid_core.store.tables import CHANGES, to_frame
+from reid_core.tracklets import people
 from reid_core.tracklets.observations import Observations
 
 T = TypeVar("T")
@@ -90,8 +92,20 @@ class Snapshot:
 
     @cached_property
     def _published_rows(self) -> pd.DataFrame:
-        tables = (Ref(self.array_store, day.table) for day in self.manifest.days.values())
-        return to_frame(tables, TRACKLETS).sort_values(["origin", "position"], ignore_index=True)
+        rows = read_days(self.array_store, self.manifest.days.values())
+        return rows.sort_values(["origin", "position"], ignore_index=True)
+
+    @cached_property
+    def judged(self) -> pd.DataFrame:
+        """By identity, its ``kind`` and the ``evidence`` that it is a person."""
+        return people.judge(self.rows, self.ignored)
+
+    @cached_property
+    def head_count(self) -> dict[str, int]:
+        """How many people there are, as `people.head_count` gives it."""
+        if self.manifest.head_count and not len(self.log):
+            return self.manifest.head_count
+        return people.head_count(self.judged)
 
     @cached_property
     def scorer(self) -> Scorer:

@@ -11,6 +11,7 @@ from reid_core.methods.window import in_content_order
 from reid_core.runs.fitting import Fitted, fit_window
 from reid_core.runs.working_copy import WorkingCopy
 from reid_core.settings import Settings
+from reid_core.store.manifest import DAY
 
 _OUTWEIGHS = 4
 """A model keeps what it knows of a camera until a later window has a quarter as many of its rows.
@@ -80,7 +81,9 @@ class Matcher:
 
     def _window(self, first: float, last: float) -> pd.DataFrame:
         """The new rows up to ``last``, and the whole of every identity within their reach."""
-        self.working.load([(first - 2 * self.horizon, last + 2 * self.horizon)])
+        # A new row bears on all of its camera's day, and the head count needs whole identities.
+        reach = self.horizon + max(self.horizon, DAY)
+        self.working.load([(first - reach, last + reach)])
         rows = self.working.rows
         near = rows["moment"].between(first - self.horizon, last + self.horizon)
         reached = rows["group"].isin(rows["group"][near & (rows["group"] >= 0)])

@@ -121,7 +121,7 @@ class Plan:
             or self._broken_file_is_gone()
             or not self.anything_usable(self.broken)
         )
-        return None if busy else Outcome(self.base, waiting=self.waiting)
+        return None if busy else Outcome(self.request.store, self.base, waiting=self.waiting)
 
     def is_gone(self, origin: int) -> bool:
         """Whether a known source is no longer at its place, as after a rotation."""

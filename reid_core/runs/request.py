@@ -27,6 +27,7 @@ class Outcome:
 
     Attributes
     ----------
+    store : its path or URL.
     added, corrected, erased : numbers of tracklets.
     waiting : how many sources were still being written, and are left for the next run.
     too_old : by camera, the tracklets that were left out for being past their retention.
@@ -35,6 +36,7 @@ class Outcome:
     set_aside : the sources that this run could not read.
     """
 
+    store: str
     manifest: Manifest
     published: bool = False
     added: int = 0

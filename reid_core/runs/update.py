@@ -80,6 +80,7 @@ def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
     checks.record_footage(manifest, base, batch.arrivals, runner)
 
     outcome = Outcome(
+        request.store,
         base,
         added=entered.added,
         corrected=corrected,

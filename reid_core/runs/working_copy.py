@@ -15,10 +15,14 @@ from reid_core.runs.reconcile.sightings import SKETCH_WIDTH, Sightings, sketch
 from reid_core.store import parts
 from reid_core.store.arrays import Ref
 from reid_core.store.changes import after_changes, identity_changes
+from reid_core.store.days import read_days, with_visibility
 from reid_core.store.manifest import DAY, Changes, Day, Inputs, Manifest
-from reid_core.store.tables import CHANGES, SOURCES, TRACKLETS, to_arrays, to_frame
+from reid_core.store.tables import CHANGES, SOURCES, TRACKLETS, VISIBILITY, to_arrays, to_frame
+from reid_core.tracklets import people
 
 _COLUMNS = {**TRACKLETS, "group": "int64"}
+_DECIDES_VISIBILITY = ["key", "part", "start", "end"]
+_JUDGED = [*dict.fromkeys([*_DECIDES_VISIBILITY, *people.JUDGED_BY])]
 
 
 class WorkingCopy:
@@ -43,6 +47,9 @@ class WorkingCopy:
         self._rows = to_frame([], _COLUMNS) if rows is None else rows
         self._loaded_days: set[int] = set()
         self._as_loaded = to_frame([], _COLUMNS)[["key", "identity", "origin"]]
+        self._as_judged = read_days(runner.array_store, [])[_JUDGED]
+        if manifest.days and not manifest.head_count:
+            self.load()  # A store of format 1 has its people counted once, in full.
 
     @property
     def rows(self) -> pd.DataFrame:
@@ -70,7 +77,8 @@ class WorkingCopy:
             self._loaded_days.update(days)
             for day in days.values():
                 self.part_sizes |= day.parts
-            rows = to_frame((self.group(day.table) for day in days.values()), TRACKLETS)
+            rows = read_days(self.runner.array_store, days.values())
+            self._as_judged = pd.concat([self._as_judged, rows[_JUDGED]])
             self._as_loaded = pd.concat([self._as_loaded, rows[self._as_loaded.columns]])
             self._append(rows.assign(group=rows["identity"]))
 
@@ -156,7 +164,9 @@ class WorkingCopy:
 
     def save(self) -> None:
         """Write the tables and describe them in the manifest. The rows must be packed."""
-        self._save_days()
+        rows = self._with_visibility()
+        self._save_days(rows)
+        self._count_heads(rows)
         cameras = len(self.manifest.cameras)
         limits.check(cameras, limits.CAMERAS, "cameras", "Use one store per site.")
         self._save_sources()
@@ -171,10 +181,26 @@ class WorkingCopy:
     def _days(self) -> pd.Series:
         return (self._rows["moment"] // DAY).astype(int)
 
-    def _save_days(self) -> None:
+    def _with_visibility(self) -> pd.DataFrame:
+        """The rows with the columns of `tables.VISIBILITY`, which unchanged parts keep."""
+        rows = self._rows.merge(self._as_judged[[*_DECIDES_VISIBILITY, *VISIBILITY]], "left")
+        is_stale = rows["part"].isin(rows["part"][rows["seen"].isna()].unique())
+        fresh = with_visibility(self.runner.array_store, rows[is_stale])
+        return pd.concat([rows[~is_stale], fresh]).astype(VISIBILITY).sort_index()
+
+    def _count_heads(self, rows: pd.DataFrame) -> None:
+        """Add what has changed among the loaded rows to the count of the whole store."""
+        before, after = (people.head_count(people.judge(it)) for it in (self._as_judged, rows))
+        stored = self.manifest.head_count or before  # Without one, all rows are loaded.
+        self.manifest.head_count = {
+            name: stored[name] + after[name] - before[name] for name in after
+        }
+
+    def _save_days(self, every_row: pd.DataFrame) -> None:
         days = {n: day for n, day in self.manifest.days.items() if n not in self._loaded_days}
-        for number, rows in self._rows.groupby(self._days()):
-            table = self.runner.put("table", to_arrays(rows.sort_values("key"), TRACKLETS))
+        for number, rows in every_row.groupby(self._days()):
+            arrays = to_arrays(rows.sort_values("key"), {**TRACKLETS, **VISIBILITY})
+            table = self.runner.put("table", arrays)
             days[int(number)] = Day(
                 table=table.key,
                 parts=dict(sorted(rows["part"].value_counts().items())),

@@ -104,6 +104,7 @@ class Manifest(BaseModel):
     footage: str | None = None
     checks: dict[str, CameraCheck] = {}
     identities: int = 0
+    head_count: dict[str, int] = {}  # See `tracklets.people`. Format 1 has none.
     next_identity: int = 1
     next_key: int = 1
 

@@ -32,6 +32,9 @@ TRACKLETS: Schema = {
     "offset": "int64",  # its row in that part
 }
 
+VISIBILITY: Schema = {"seen": "float32", "rigid": "bool"}
+"""The further columns of a day's table, from `algorithms.visibility`. Format 1 lacks them."""
+
 SOURCES: Schema = {
     "content": "str",  # the digest of its files' bytes
     "context": "str",  # the digest of all else that decided its rows; see `runs.contexts`

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any
 
 import reid_core
-from reid_core._support.wording import counted, printable
+from reid_core._support.wording import counted, head_count_in_words, printable
 from reid_flows.cli import options as o
 
 
@@ -26,6 +26,7 @@ def status(store: o.StoreArgument, as_json: o.Json = False) -> None:
         ("Store", found["store"]),
         ("Version", f"{found['version']}, published {published:%Y-%m-%d %H:%M:%S %Z}"),
         ("Method", found["method"]),
+        ("People", head_count_in_words(found)),
         ("Tracklets", f"{found['tracklets']:,}"),
         ("Identities", f"{found['identities']:,}"),
         (

@@ -21,6 +21,7 @@ class What(StrEnum):
     """What ``reidnet export`` can write."""
 
     identities = auto()
+    people = auto()
     journeys = auto()
     transitions = auto()
     changes = auto()

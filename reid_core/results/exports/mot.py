@@ -11,6 +11,7 @@ from reid_core._support.errors import InputError
 from reid_core._support.private import atomic_file
 from reid_core.results.exports.writing import file_names, write_csv
 from reid_core.results.snapshot import Snapshot
+from reid_core.tracklets.people import IGNORED
 
 _LINE = "%d,%d,%.2f,%.2f,%.2f,%.2f,%.4f,-1,-1,-1"
 
@@ -25,7 +26,10 @@ class Recording(NamedTuple):
 
 
 def recordings(snapshot: Snapshot, rows: pd.DataFrame) -> Iterator[Recording]:
-    """The exported boxes of some tracklets, by recording, as frames count within one."""
+    """The exported boxes of some tracklets, by recording, as frames count within one.
+
+    What is not a person is left out.
+    """
     if not snapshot.manifest.embedder:  # A table's boxes have no frame numbers.
         return
     files = snapshot.rows.drop_duplicates(["camera", "origin"]).set_index(["camera", "origin"])
@@ -36,7 +40,7 @@ def recordings(snapshot: Snapshot, rows: pd.DataFrame) -> Iterator[Recording]:
             for ((camera, _), source), shared in zip(files["source"].items(), several, strict=True)
         ]
     )
-    for recording, tracklets in rows.groupby(["camera", "origin"]):
+    for recording, tracklets in _of_people(snapshot, rows).groupby(["camera", "origin"]):
         if len(lines := _lines(snapshot, tracklets)):
             source, name = files.loc[recording, ["source", "file"]]
             yield Recording(name, recording[0], source, lines)
@@ -49,7 +53,7 @@ def write_mot(snapshot: Snapshot, rows: pd.DataFrame, folder: str) -> int:
         with atomic_file(f"{folder}/{name}.txt") as file:
             np.savetxt(file, lines, _LINE)
         listed.append((f"{name}.txt", camera, source, len(lines)))
-    if len(rows) and not listed:
+    if len(_of_people(snapshot, rows)) and not listed:
         raise InputError(
             "These tracklets have no boxes, which only videos give. Export identities instead."
         )
@@ -57,6 +61,10 @@ def write_mot(snapshot: Snapshot, rows: pd.DataFrame, folder: str) -> int:
     with atomic_file(f"{folder}/index.csv") as file:
         write_csv([index], file)
     return int(index["boxes"].sum())
+
+
+def _of_people(snapshot: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
+    return rows[snapshot.judged["kind"].reindex(rows["identity"]).to_numpy() != IGNORED]
 
 
 def _lines(snapshot: Snapshot, tracklets: pd.DataFrame) -> pd.DataFrame:

@@ -13,12 +13,35 @@ from reid_core.results.snapshot import Snapshot
 from reid_core.tracklets.table import tracklet_text
 
 IDENTITIES = ["key", "tracklet", "camera", "source", "start", "end", "identity", "confidence"]
+PEOPLE = ["identity", "kind", "first", "last", "seconds", "cameras", "tracklets", "confidence"]
 JOURNEYS = ["identity", "visit", "camera", "start", "end", "gap", "clock", "key", "confidence"]
 
 
 def identities(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
     """One row per fitted tracklet, in input order."""
     return for_users(snapshot, fitted(snapshot, selection))[IDENTITIES]
+
+
+def people(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
+    """One row per identity, about its selected tracklets. ``seconds`` is from first to last."""
+    rows = fitted(snapshot, selection)
+    totals = rows.groupby("identity").agg(
+        cameras=("camera", "nunique"), tracklets=("key", "size"), confidence=("confidence", "mean")
+    )
+    # Times compare only within one clock. The site's has the empty name, so it comes first.
+    timed = rows.dropna(subset="start")
+    timed = timed[timed["clock"] == timed.groupby("identity")["clock"].transform("min")]
+    stays = timed.groupby("identity").agg({"start": "min", "end": "max", "dated": "all"})
+    stays = stays.reindex(totals.index).fillna({"dated": False}).astype({"dated": bool})
+    times = shown(stays, snapshot.rows, snapshot.settings.timezone)
+    table = totals.assign(
+        kind=snapshot.judged["kind"].reindex(totals.index),
+        first=times["start"],
+        last=times["end"],
+        seconds=(stays["end"] - stays["start"]).round(3),
+        confidence=totals["confidence"].astype("float64").round(4),
+    )
+    return table.reset_index()[PEOPLE]
 
 
 def journeys(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
@@ -52,6 +75,7 @@ def changes(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
 
 TABLES: dict[str, Callable[[Snapshot, Selection], pd.DataFrame]] = {
     "identities": identities,
+    "people": people,
     "journeys": journeys,
     "transitions": transitions,
     "changes": changes,
