@@ -51,7 +51,7 @@ def test_commands_parse_and_links_resolve(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("page", ["api.md", "evaluation.md", "results.md", "store.md"])
+@pytest.mark.parametrize("page", ["api.md", "evaluation.md", "people.md", "results.md", "store.md"])
 def test_the_pages_about_the_demo(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cli("demo", "--in-process")

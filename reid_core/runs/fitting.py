@@ -113,7 +113,7 @@ def _needs_projection(earlier: Ref | None, rows: int) -> bool:
 
 def fit_projection(pieces: parts.Pieces, width: int) -> Arrays:
     """The step that fits the PCA of some rows' features."""
-    return pca.fit_projection(parts.gather_features(pieces, width))
+    return pca.fit_projection(parts.gather_features(pieces, width), pca.REDUCED)
 
 
 def reduce_features(pieces: parts.Pieces, width: int, projection: Arrays) -> Arrays:

@@ -38,6 +38,7 @@ def overrides(config: str | Path | None = None, assignments: Iterable[str] = ())
 
 
 def resolve(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
+    """The settings in force: those ``given``, over a store's own, over the defaults."""
     try:
         settings = Settings.model_validate(merge(stored, given))
     except ValidationError as error:
@@ -47,6 +48,7 @@ def resolve(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
 
 
 def merge(below: Mapping[str, Any], above: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings laid over others, section by section."""
     merged = dict(below)
     for key, value in above.items():
         nested = isinstance(value, Mapping) and isinstance(below.get(key), Mapping)
