@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar, Unpack
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from reid_core._support.arguments import PositiveCount, checked
 from reid_core._support.errors import InputError
-from reid_core.results import corrections, queries
+from reid_core.results import corrections
 from reid_core.results.exports import exporting, tables
 from reid_core.results.selection import Filters, Selection
 from reid_core.results.snapshot import Snapshot, reading
@@ -121,16 +122,22 @@ class OpenStore:
         return corrections.as_table(self._snapshot, entries)
 
     def export(
-        self, output: str | Path, what: str = "identities", **filters: Unpack[Filters]
+        self,
+        output: str | Path,
+        what: str = "identities",
+        *,
+        blur: bool = True,
+        **filters: Unpack[Filters],
     ) -> exporting.Exported:
         """Write what ``reidnet export`` does, and return the number of ``rows`` and the ``path``.
 
         ``output`` is a path or an ``s3://`` URL: a folder, or a file whose ending is its format.
-        ``what`` is a table's name, "features" or "mot".
+        ``what`` is a table's name, "features", "mot" or "video". A video of some identities shows
+        only them and blurs the rest, unless ``blur`` is false.
         """
 
         def write(snapshot: Snapshot, selection: Selection) -> exporting.Exported:
-            return exporting.export(snapshot, what, output, selection)
+            return exporting.export(snapshot, what, output, selection, blur=blur)
 
         return self._selected(write, filters)
 
@@ -176,7 +183,7 @@ class OpenStore:
         tracklet: ArrayLike | None = None,
         *,
         features: ArrayLike | None = None,
-        image: str | Path | None = None,
+        image: str | Path | bytes | None = None,
         camera: ArrayLike | None = None,
         at: Any = None,
         top: PositiveCount = 10,
@@ -187,7 +194,8 @@ class OpenStore:
         ----------
         tracklet : a key such as "t12" or your own id, or a list of them.
         features : (dimensions,) or (queries, dimensions), of the kind that the store holds.
-        image : a picture of one person, for a store made from footage.
+        image : a picture's path, URL or bytes, for a store made from footage. In a whole frame,
+            each person is a query, from left to right.
         camera, at : where and when each query was seen, if known.
         top : how many matches to return per query.
 
@@ -205,8 +213,9 @@ class OpenStore:
                 return searcher.by_rows(
                     searcher.tracklets.locate(_names(tracklet), camera, at), top
                 )
-            vectors = features if image is None else queries.embed_image(snapshot, image)
-            return searcher.by_features(_matrix(vectors), camera, at, top)
+            if image is not None:
+                return searcher.by_picture(searcher.people_in(image), camera, at, top)
+            return searcher.by_features(_matrix(features), camera, at, top)
 
         return self._read(run)
 
@@ -215,39 +224,34 @@ class OpenStore:
         self,
         tracklet: str | int | None = None,
         *,
-        image: str | Path | None = None,
+        image: str | Path | bytes | None = None,
+        person: Annotated[int | None, Field(ge=1)] = None,
         camera: str | None = None,
         at: Any = None,
         top: PositiveCount = 10,
     ) -> dict[str, Any]:
         """One `search` with its verdict, in plain values: what ``reidnet search --json`` prints.
 
+        In a whole frame it searches for everyone, or for one ``person``: 1 is the leftmost.
+
         Returns
         -------
         ``query``, ``method``, ``matches``, and the ``verdict``: "likely match", "no likely match",
-        or None if the method has no probabilities.
+        or None if the method has no probabilities. For a whole frame there is also ``people``, with
+        each ``person``'s ``box`` and own ``verdict``, and every match names its ``person``.
         """
-        from reid_core.results.search import verdict
+        from reid_core.results import answers
 
         if (tracklet is None) == (image is None):
             raise InputError("Give either `tracklet` or `image`.")
+        if image is None and person is not None:
+            raise InputError("`person` chooses among the people in an `image`. Leave it out.")
 
         def run(snapshot: Snapshot) -> dict[str, Any]:
             searcher = self._searcher_of(snapshot)
             if image is None:
-                row = searcher.tracklets.locate([tracklet], camera, at)
-                (query,) = tables.records(searcher.describe(row))
-                matches = searcher.by_rows(row, top)
-            else:
-                query = {"image": str(image), "camera": camera, "start": at}
-                features = queries.embed_image(snapshot, image)
-                matches = searcher.by_features(features[None], camera, at, top)
-            return {
-                "query": query,
-                "method": snapshot.settings.method,
-                "verdict": verdict(matches),
-                "matches": tables.records(matches.drop(columns="query")),
-            }
+                return answers.for_tracklet(searcher, tracklet, camera, at, top)
+            return answers.for_picture(searcher, image, person, camera, at, top)
 
         return self._read(run)
 

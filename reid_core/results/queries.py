@@ -1,9 +1,8 @@
-"""Reading a search's queries as users give them: tracklets' names, cameras, times and images."""
+"""Reading a search's queries as users give them: tracklets' names, cameras and times."""
 
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -97,24 +96,3 @@ class TrackletIndex:
     @cached_property
     def _ids(self) -> pd.Series:
         return tracklet_text(self._snapshot.rows)
-
-
-def embed_image(snapshot: Snapshot, image: str | Path) -> Array:
-    """The (dimensions,) features of a picture of one person, by the store's own embedder."""
-    if not snapshot.manifest.embedder:
-        raise InputError(
-            "This store holds ready-made features, so it cannot embed an image. Search by "
-            "`tracklet`, or embed the image yourself and search by its features from Python."
-        )
-    from reid_core.vision import embedding, images, models
-
-    crop = images.read_image(image)
-    settings = snapshot.settings.embedder
-    with models.explained():
-        embedder = embedding.Embedder(settings)
-        if embedder.record() != snapshot.manifest.embedder:
-            raise InputError(
-                f"{settings.model} is no longer the model that made this store's features. "
-                "Put the original back."
-            )
-        return np.asarray(embedder([embedder.resize(crop)])[0])

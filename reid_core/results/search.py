@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -21,6 +21,9 @@ from reid_core.results.queries import TrackletIndex, cameras_and_times
 from reid_core.results.snapshot import Snapshot
 from reid_core.tracklets.observations import Observations
 from reid_core.tracklets.table import Tracklets
+
+if TYPE_CHECKING:
+    from reid_core.results.pictures import Picture, Shown
 
 LIKELY = 0.5
 """The probability from which a match is called likely: more likely right than wrong."""
@@ -79,6 +82,25 @@ class Searcher:
         top = min(top, len(self.snapshot.rows))
         found = self._every_row.gallery.search(observe(unit, rows), top)
         return self._table(np.arange(len(unit)), self._every_row, found)
+
+    def people_in(self, picture: "Picture") -> "Shown":
+        """The people in a picture, as queries for `by_picture`."""
+        from reid_core.results.pictures import people_in  # It is slow to import.
+
+        return people_in(picture, self.snapshot)
+
+    def by_picture(self, shown: "Shown", camera: Any, at: Any, top: int) -> pd.DataFrame:
+        """The ``top`` matches of each person in a picture. No match of a bare patch is likely."""
+        if not len(shown.features):
+            return self.by_rows(np.zeros(1, int), 1)[:0]
+        matches = self.by_features(shown.features, camera, at, top)
+        rows = self.snapshot.rows.take(self.tracklets.locate(matches["key"]))
+        stored = self.snapshot.stored_features(rows)
+        credible = shown.resembles(matches["query"].to_numpy(), stored)
+        return matches.assign(
+            probability=matches["probability"] * credible,
+            likely=matches["likely"].mask(matches["likely"].notna() & ~credible, False),
+        )
 
     def describe(self, rows: Array) -> pd.DataFrame:
         """The tracklets at some positions in `Snapshot.rows`, as users know them."""
@@ -164,10 +186,3 @@ class Searcher:
         table = for_users(self.snapshot, self.snapshot.rows)[_DESCRIBED]
         table = pa.Table.from_pandas(table.assign(identity=optional(table["identity"])))
         return table.combine_chunks().to_pandas()  # Else each `take` would join the days anew.
-
-
-def verdict(matches: pd.DataFrame) -> str | None:
-    """What one query's matches amount to, or None if the method has no probabilities."""
-    if matches["likely"].isna().any():
-        return None
-    return "likely match" if matches["likely"].any() else "no likely match"

@@ -50,7 +50,7 @@ class Period:
     def __post_init__(self) -> None:
         if self.since is not None and self.until is not None and self.since >= self.until:
             raise InputError("`since` must be earlier than `until`. Swap or correct them.")
-        if self.present and self.since is None and self.until is None:
+        if self.present and not self.bounds:
             raise InputError("`present` needs a period. Give `since`, `until` or both.")
 
     @classmethod
@@ -64,12 +64,16 @@ class Period:
                 elapsed |= sides[name] < FIRST_DATE and not dated
         return cls(**sides, present=present, elapsed=elapsed)
 
+    @property
+    def bounds(self) -> list[float]:
+        """The sides that are not open."""
+        return [bound for bound in (self.since, self.until) if bound is not None]
+
     def select(self, rows: pd.DataFrame, start: str = "start", end: str = "end") -> pd.DataFrame:
         """The rows in the period, by their columns of seconds. A date selects only among dates."""
-        bounds = [bound for bound in (self.since, self.until) if bound is not None]
-        if not bounds or rows.empty:
+        if not self.bounds or rows.empty:
             return rows
-        by_date = max(bounds) >= FIRST_DATE
+        by_date = max(self.bounds) >= FIRST_DATE
         self._check_units(rows[start], by_date=by_date)
         since = -np.inf if self.since is None else self.since
         until = np.inf if self.until is None else self.until

@@ -140,6 +140,11 @@ class Snapshot:
         pieces = parts.locate(self.array_store, rows)
         return parts.gather_features(pieces, self.manifest.dimensions or 0, self.projection)
 
+    def stored_features(self, rows: pd.DataFrame) -> Array:
+        """The (rows, dimensions) features of unit length, never reduced."""
+        pieces = parts.locate(self.array_store, rows)
+        return parts.gather_features(pieces, self.manifest.dimensions or 0)
+
     def observations(self, rows: pd.DataFrame) -> Observations:
         """The rows as a `Scorer` takes them."""
         return observe(self.features(rows), rows)

@@ -130,3 +130,26 @@ def test_forget_guards_and_erases_as_the_command_does(columns, tmp_path, caplog,
     assert set(open_store(store).identities()["key"]) == set(before["key"]) - theirs
     assert caplog.messages
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda store: store.search("t1", top=2.5), "`top` should be a valid integer"),
+        (lambda store: store.search("t1", top=0), "`top` should be greater"),
+        (lambda store: store.search([]), "`tracklet` is empty"),
+        (lambda store: store.search(features=[[1, 2], [3]]), "differ in length"),
+        (lambda store: store.search(features=["a"] * 128), "features"),
+        (lambda store: store.journeys(identity="x"), "no identity x"),
+        (lambda store: store.export("out.csv", "nothing"), "`what` must be one of"),
+        (lambda store: simulate(people=0), "`people` should be greater"),
+        (lambda store: simulate(noise=float("nan")), "`noise`"),
+    ],
+)
+def test_a_wrong_argument_is_named(call, message, store):
+    with pytest.raises(InputError, match=message):
+        call(open_store(store))
+
+
+def test_a_whole_number_may_be_a_float(store):
+    assert open_store(store).search("t1", top=2.0)["rank"].tolist() == [1, 2]

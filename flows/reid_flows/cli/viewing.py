@@ -28,6 +28,7 @@ class What(StrEnum):
     corrections = auto()
     mot = auto()
     features = auto()
+    video = auto()
 
 
 def search(
@@ -35,10 +36,16 @@ def search(
     tracklet: Annotated[
         str | None, Option(metavar="KEY", help="A key such as t12, or your own tracklet id.")
     ] = None,
-    image: Annotated[str | None, Option(metavar="FILE", help="A picture of one person.")] = None,
+    image: Annotated[
+        str | None, Option(metavar="FILE", help="A picture of one person, or a whole frame.")
+    ] = None,
+    person: Annotated[
+        int | None, Option(metavar="N", min=1, help="In a frame, only the Nth from the left.")
+    ] = None,
     camera: Annotated[str | None, Option(metavar="NAME", help="Where the query was seen.")] = None,
     at: Annotated[str | None, Option(metavar="TIME", help="When the query was seen.")] = None,
     top: Annotated[int, Option(metavar="N", min=1, help="How many matches to list.")] = 10,
+    detector: o.Detector = None,
     as_json: o.Json = False,
 ) -> None:
     """List the best matches of a tracklet or an image, or say that none is likely.
@@ -47,18 +54,25 @@ def search(
     Examples:
       reidnet search site.zarr --tracklet t12
       reidnet search site.zarr --image person.jpg --camera door --at 2026-01-05T09:30 --json
+      reidnet search site.zarr --image frame.jpg --person 2
     """
-    opened = reid_core.open_store(store)
-    answer = opened.look_up(tracklet, image=image, camera=camera, at=at, top=top)
+    settings = {"detector": {"model": detector}} if detector else None
+    opened = reid_core.open_store(store, settings=settings)
+    answer = opened.look_up(tracklet, image=image, person=person, camera=camera, at=at, top=top)
     if as_json:
         print(json.dumps(answer, indent=2))
         return
     query = answer["query"]
     asked = [query.get("key") or query["image"], _cell(query, "camera"), _cell(query, "start")]
     print(f"Query: {', '.join(filter(None, asked))}")
-    print(_verdict_line(answer))
-    if answer["matches"]:
-        print("", *_match_lines(answer), sep="\n")
+    if "people" not in answer:
+        _print_matches(answer)
+    elif not answer["people"]:
+        print("No likely match. Nobody was found in this picture; try a crop of the person.")
+    for each in answer.get("people", ()):
+        print("\nPerson {}, at left {}, top {}, {} x {}".format(each["person"], *each["box"]))
+        own = [match for match in answer["matches"] if match["person"] == each["person"]]
+        _print_matches(answer | {"verdict": each["verdict"], "matches": own})
 
 
 def report(
@@ -84,7 +98,7 @@ def report(
 def export(
     store: o.StoreArgument,
     output: Annotated[
-        str, Option("--output", "-o", metavar="FILE|DIR", help="A .csv or .parquet, or a folder.")
+        str, Option("--output", "-o", metavar="FILE|DIR", help="A file, or a folder.")
     ],
     what: Annotated[What, Option(case_sensitive=False, help="What to write.")] = What.identities,
     since: Since = None,
@@ -96,8 +110,9 @@ def export(
     identity: Annotated[
         list[int] | None, Option(metavar="ID", help="Only this person; may be repeated.")
     ] = None,
+    blur: Annotated[bool, Option(help="In a video of some identities, blur all else.")] = True,
 ) -> None:
-    """Write identities, journeys, transitions, changes, boxes or features for other tools.
+    """Write tables, boxes or features for other tools, or video with boxes and ids.
 
     \b
     Examples:
@@ -107,17 +122,26 @@ def export(
           --since 2026-01-05T10:00 --until 2026-01-05T10:10
       reidnet export site.zarr --what mot --output tracks/
       reidnet export site.zarr --what features --output training.npz
+      reidnet export site.zarr --what video --output journey.mp4 --identity 42
     """
     exported = reid_core.open_store(store).export(
         output,
         what.value,
+        blur=blur,
         since=since,
         until=until,
         present=present,
         camera=camera or None,
         identity=identity or None,
     )
-    print(f"Wrote {counted(exported.rows, 'row')} to {exported.path}.")
+    unit = "frame" if what is What.video else "row"
+    print(f"Wrote {counted(exported.rows, unit)} to {exported.path}.")
+
+
+def _print_matches(answer: dict[str, Any]) -> None:
+    print(_verdict_line(answer))
+    if answer["matches"]:
+        print("", *_match_lines(answer), sep="\n")
 
 
 def _verdict_line(answer: dict[str, Any]) -> str:

@@ -16,6 +16,7 @@ from reid_core.results.exports.tables import fitted
 from reid_core.results.exports.writing import write_csv, write_parquet
 from reid_core.results.selection import Selection
 from reid_core.results.snapshot import Snapshot
+from reid_core.vision import models
 
 TABLES = tables.TABLES | {"corrections": corrections}
 # The endings that each kind of file may have. A folder gets the first.
@@ -23,20 +24,24 @@ _FORMATS = dict.fromkeys(TABLES, (".csv", ".parquet")) | {"features": (".npz", "
 
 
 class Exported(NamedTuple):
-    """How many rows were written, and to which file or folder."""
+    """How many rows, or frames of video, were written, and to which file or folder."""
 
     rows: int
     path: str
 
 
-def export(snapshot: Snapshot, what: str, output: str | Path, selection: Selection) -> Exported:
-    """Write a table, the features or the boxes of some tracklets, to a file or into a folder."""
-    kinds = [*_FORMATS, "mot"]
+def export(
+    snapshot: Snapshot, what: str, output: str | Path, selection: Selection, *, blur: bool = True
+) -> Exported:
+    """Write a table, or some tracklets' features, boxes or video, to a file or into a folder."""
+    kinds = [*_FORMATS, "mot", "video"]
     if what not in kinds:
         raise InputError(f"`what` must be one of {', '.join(kinds)}, not {what!r}.")
     is_folder = Path(absolute(output)).is_dir() or str(output).endswith("/")
     path = str(output)
     ending = "" if is_folder else suffix(path)
+    if what == "video":
+        return _export_video(snapshot, selection, path, ending, blur=blur)
     if what == "mot":
         if ending in (".txt", *_FORMATS["features"]):
             raise InputError(f"`what` mot writes a file per camera, so {path} must be a folder.")
@@ -58,3 +63,18 @@ def export(snapshot: Snapshot, what: str, output: str | Path, selection: Selecti
         else:
             write_parquet([pa.Table.from_pandas(rows, preserve_index=False)], file)
     return Exported(len(rows), path)
+
+
+def _export_video(
+    snapshot: Snapshot, selection: Selection, path: str, ending: str, *, blur: bool
+) -> Exported:
+    if ending not in ("", ".mp4"):
+        raise InputError(
+            f"Cannot write video as {path}. End `output` in .mp4, or in / for a folder."
+        )
+    with models.explained():
+        models.require("av")
+    from reid_core.results.exports.video import write_video
+
+    frames = write_video(snapshot, selection, path.rstrip("/"), one_file=bool(ending), blur=blur)
+    return Exported(frames, path)

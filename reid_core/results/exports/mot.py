@@ -25,13 +25,8 @@ class Recording(NamedTuple):
     lines: pd.DataFrame
 
 
-def recordings(snapshot: Snapshot, rows: pd.DataFrame) -> Iterator[Recording]:
-    """The exported boxes of some tracklets, by recording, as frames count within one.
-
-    What is not a person is left out.
-    """
-    if not snapshot.manifest.embedder:  # A table's boxes have no frame numbers.
-        return
+def recording_files(snapshot: Snapshot) -> pd.DataFrame:
+    """By camera and origin, each recording's ``source``, and a ``file`` name less the suffix."""
     files = snapshot.rows.drop_duplicates(["camera", "origin"]).set_index(["camera", "origin"])
     several = files.index.get_level_values("camera").duplicated(keep=False)
     files["file"] = file_names(
@@ -40,6 +35,17 @@ def recordings(snapshot: Snapshot, rows: pd.DataFrame) -> Iterator[Recording]:
             for ((camera, _), source), shared in zip(files["source"].items(), several, strict=True)
         ]
     )
+    return files[["source", "file"]]
+
+
+def recordings(snapshot: Snapshot, rows: pd.DataFrame) -> Iterator[Recording]:
+    """The exported boxes of some tracklets, by recording, as frames count within one.
+
+    What is not a person is left out.
+    """
+    if not snapshot.manifest.embedder:  # A table's boxes have no frame numbers.
+        return
+    files = recording_files(snapshot)
     for recording, tracklets in _of_people(snapshot, rows).groupby(["camera", "origin"]):
         if len(lines := _lines(snapshot, tracklets)):
             source, name = files.loc[recording, ["source", "file"]]
