@@ -6,6 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeAlias, TypeVar
 
@@ -17,6 +18,19 @@ _log = logging.getLogger(__name__)
 T = TypeVar("T")
 Watch: TypeAlias = Callable[[str, Iterator[Any], int], Iterator[Any]]
 """Passes on a stage's results as they come, given its name and their number, to show progress."""
+Report: TypeAlias = Callable[[str, float], None]
+"""Told by a step how far it has got: a name for its section, and the seconds of it read so far."""
+Meter: TypeAlias = Callable[[float], AbstractContextManager[Report]]
+"""Shows progress through so many seconds of footage, for as long as it is entered."""
+
+
+def unmetered(seconds: float) -> AbstractContextManager[Report]:
+    """The `Meter` that shows nothing."""
+    return nullcontext(_ignore)
+
+
+def _ignore(section: str, seconds: float) -> None:
+    pass
 
 
 class Executor(ABC):
@@ -29,6 +43,10 @@ class Executor(ABC):
     def as_one(self, name: str, work: Callable[[], T]) -> T:
         """Do some work, which may run several stages, as one item in the run's record."""
         return work()
+
+    def metering(self, seconds: float) -> AbstractContextManager[Report]:
+        """A `Report` that steps can call wherever they run, while this much footage is read."""
+        return unmetered(seconds)
 
 
 def logged(stage: str, results: Iterator[T], total: int) -> Iterator[T]:
@@ -44,6 +62,11 @@ class Threads(Executor):
 
     workers: int | None = None
     watch: Watch = logged
+    meter: Meter = unmetered
+
+    def metering(self, seconds: float) -> AbstractContextManager[Report]:
+        """Steps report straight to ``meter``."""
+        return self.meter(seconds)
 
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
         load = Load(workers=self.workers or cores(), steps=len(calls))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from reid_core._support.errors import naming
-from reid_core.readers.source import Source
+from reid_core._support.types import Arrays
+from reid_core.readers.source import Footage, Source
 from reid_core.settings import Settings
 from reid_core.tracklets.table import Tracklets
 from reid_core.vision import models
@@ -26,11 +27,16 @@ def prepare(
     return None
 
 
-def read(source: Source, settings: Settings, threads: int = 1) -> Tracklets:
+def read(
+    source: Source, settings: Settings, threads: int = 1, sections: Sequence[Arrays] = ()
+) -> Tracklets:
     """Read one source, with the same result on any number of threads.
 
     An `InputError`, whose message begins with the source's name, means that the source itself is
     at fault. Any other error, such as an outage or a missing model, may pass.
+    ``sections`` are all those of some `Footage`, if they have been read already.
     """
     with naming(source.name):
+        if sections and isinstance(source, Footage):
+            return source.join(sections, settings)
         return source.read(settings, threads)

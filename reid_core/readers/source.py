@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -10,9 +10,11 @@ from pydantic import BaseModel, ConfigDict
 
 from reid_core._support.errors import InputError
 from reid_core._support.files import File
+from reid_core._support.types import Arrays
 from reid_core.readers.listing import Listing
 from reid_core.settings import Settings
 from reid_core.tracklets.table import Tracklets
+from reid_core.vision.places import Section
 
 
 class Context(BaseModel):
@@ -119,6 +121,30 @@ class Source(ABC):
     def tracks_digest(self) -> str:
         """The digest of its track file, or "" if it has none."""
         return ""
+
+
+@dataclass(frozen=True)
+class Footage(Source):
+    """A source that takes long to read, and so is read in sections that workers can share."""
+
+    @abstractmethod
+    def sections(self) -> Sequence[Section]:
+        """Its sections, in order. They depend on its content alone."""
+
+    @abstractmethod
+    def read_section(
+        self, section: Section, settings: Settings, threads: int, report: Callable[[float], None]
+    ) -> Arrays:
+        """What one section holds. ``report`` is told, now and then, the seconds read so far."""
+
+    @abstractmethod
+    def join(self, sections: Sequence[Arrays], settings: Settings) -> Tracklets:
+        """Its tracklets, from what every section holds."""
+
+    def read(self, settings: Settings, threads: int) -> Tracklets:
+        """Read its sections in turn, and join them."""
+        found = [self.read_section(s, settings, threads, lambda _: None) for s in self.sections()]
+        return self.join(found, settings)
 
 
 class Fault(Context):

@@ -6,21 +6,26 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import xxhash
 
 from reid_core._support.errors import InputError, naming
 from reid_core._support.files import File, absolute, find_file, list_folder, open_file, read_bytes
+from reid_core._support.types import Arrays
 from reid_core.readers import clocks, footage_csv
 from reid_core.readers.listing import VIDEO_SUFFIXES, Listing
 from reid_core.readers.mot import read_tracks
-from reid_core.readers.source import Context, Faulty, Source
+from reid_core.readers.source import Context, Faulty, Footage, Source
 from reid_core.settings import Settings
-from reid_core.settings.footage import DetectorSettings
+from reid_core.settings.footage import DetectorSettings, FootageSettings
 from reid_core.tracklets.table import Tracklets
 from reid_core.vision import models
+from reid_core.vision.places import Section
+
+if TYPE_CHECKING:
+    from reid_core.vision.video import VideoReader
 
 _TRACK_FILES = ("{}.txt", "{}.csv", "{}/gt/gt.txt", "{}/gt.txt")
 
@@ -56,12 +61,13 @@ class VideoContext(Context):
     drop_still: bool
     ignore: list[tuple[float, float, float, float]]
     thumbnails: bool
+    most_crops: int | None = None
     tracks: TrackFile | None = None
     detector: DetectorSettings | None = None
 
 
 @dataclass(frozen=True)
-class Video(Source):
+class Video(Footage):
     """One recording."""
 
     context: VideoContext
@@ -93,30 +99,31 @@ class Video(Source):
         """The digest of its track file, or "" if it has none."""
         return self.context.tracks.digest if self.context.tracks else ""
 
-    def read(self, settings: Settings, threads: int) -> Tracklets:
-        """Track and embed the people in it."""
+    def sections(self) -> list[Section]:
+        """Stretches of a few minutes. With supplied tracks, which number frames, it is one."""
         models.require("av")
-        from reid_core.vision.video import describe_video
+        from reid_core.vision.sections import divide
 
-        context, tracks = self.context, None
-        if context.tracks:
-            url = absolute(settings.footage.tracks or "")
-            url = url if find_file(url) else f"{url}/{context.tracks.name}"
-            with naming(url):
-                tracks = read_tracks(read_bytes(url))
+        with open_file(self.url) as stream:
+            found = divide(stream)
+        return [Section(sum(each.seconds for each in found))] if self.context.tracks else found
+
+    def read_section(
+        self, section: Section, settings: Settings, threads: int, report: Callable[[float], None]
+    ) -> Arrays:
+        """Track and embed the people in one section."""
+        with open_file(self.url) as stream:
+            return self._reader(settings).read(stream, section, threads, report).to_arrays()
+
+    def join(self, sections: Sequence[Arrays], settings: Settings) -> Tracklets:
+        """Its tracklets, with each one's mean score in the column ``detector_confidence``."""
+        reader, context = self._reader(settings), self.context
+        from reid_core.vision.pieces import Findings
+
+        found = reader.tracklets([Findings.from_arrays(section) for section in sections])
         with open_file(self.url) as stream:
             # By content, so that it survives renaming, and differs between files of one name.
             own_clock = xxhash.xxh3_64_hexdigest(stream.read(2**20), seed=self.files[0].size)
-            stream.seek(0)
-            found = describe_video(
-                stream,
-                settings,
-                tracks=tracks,
-                split=context.split,
-                drop_still=context.drop_still,
-                ignore=context.ignore,
-                threads=threads,
-            )
         start = context.start
         table = Tracklets.from_columns(
             {
@@ -132,10 +139,24 @@ class Video(Source):
         )
         return replace(
             table,
-            rows=table.rows.assign(dated=context.dated),
+            rows=table.rows.assign(
+                dated=context.dated, detector_confidence=[each.confidence for each in found]
+            ),
             thumbnails=[each.thumbnail for each in found] if settings.footage.thumbnails else None,
             boxes=[each.boxes for each in found],
         )
+
+    def _reader(self, settings: Settings) -> "VideoReader":
+        models.require("av")
+        from reid_core.vision.video import VideoReader
+
+        context, tracks = self.context, None
+        if context.tracks:
+            url = absolute(settings.footage.tracks or "")
+            url = url if find_file(url) else f"{url}/{context.tracks.name}"
+            with naming(url):
+                tracks = read_tracks(read_bytes(url))
+        return VideoReader(settings, tracks, context.split, context.ignore)
 
 
 def _recordings(listings: Sequence[Listing]) -> list[Recording]:
@@ -229,9 +250,11 @@ def _how(context: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
     footage, detected = settings.footage, not settings.footage.tracks
     how: dict[str, Any] = {
         "split": detected if footage.split is None else footage.split,
+        # Unset, it once meant `detected`. It is noted so still, or stores would be read again.
         "drop_still": detected if footage.drop_still is None else footage.drop_still,
         "ignore": [list(region) for region in footage.ignore.get(context["camera"], [])],
         "thumbnails": footage.thumbnails,
+        "most_crops": None if footage.crops == FootageSettings().crops else footage.crops,
     }
     if detected:
         detector = settings.detector

@@ -18,6 +18,7 @@ from reid_core.runs.contents import batches
 from reid_core.runs.plan import Plan
 from reid_core.runs.read_step import ROWS, Read, read_arrivals
 from reid_core.runs.reconcile.sightings import SKETCH_WIDTH
+from reid_core.runs.sections import read_sections
 from reid_core.runs.sources import Arrival
 from reid_core.settings import Settings
 from reid_core.store.arrays import Ref
@@ -130,9 +131,15 @@ def _read_all(
     sized = ((arrival, sum(file.size for file in arrival.source.files)) for arrival in arrivals)
     tasks = list(batches(sized, most=_TASK_BYTES))
     keys = [runner.record_key(read_arrivals, task, embedder) for task in tasks]
+    sections = read_sections([arrival.source for arrival in arrivals], settings, embedder, runner)
     calls = {
         f"{task[0].source.name} ({number})": partial(
-            read_arrivals, runner.array_store, key, task, settings
+            read_arrivals,
+            runner.array_store,
+            key,
+            task,
+            settings,
+            [sections.get(arrival.source.url, []) for arrival in task],
         )
         for number, (key, task) in enumerate(zip(keys, tasks, strict=True), 1)
     }

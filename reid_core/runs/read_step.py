@@ -22,7 +22,7 @@ from reid_core.runs.reconcile.sightings import SKETCH_WIDTH, sketch
 from reid_core.runs.sources import Arrival
 from reid_core.settings import Settings
 from reid_core.store import parts
-from reid_core.store.arrays import ArrayStore
+from reid_core.store.arrays import ArrayStore, Ref
 from reid_core.store.manifest import DAY
 from reid_core.store.tables import TRACKLETS, to_frame
 from reid_core.tracklets.table import COLUMNS, Tracklets, digests
@@ -78,14 +78,21 @@ class Read:
 
 
 def read_arrivals(
-    array_store: ArrayStore, key: str, arrivals: Sequence[Arrival], settings: Settings
+    array_store: ArrayStore,
+    key: str,
+    arrivals: Sequence[Arrival],
+    settings: Settings,
+    sections: Sequence[Sequence[Ref]],
 ) -> None:
-    """Write the sources' parts, and then their `Read` under ``key``, unless that is there."""
+    """Write the sources' parts, and then their `Read` under ``key``, unless that is there.
+
+    ``sections`` has, for each source, those of its sections that `runs.sections` was to read.
+    """
     if array_store.has(key):
         return
     receipts, tables = [], {}
     for number, arrival in enumerate(arrivals):
-        receipt, table = _read_one(arrival, settings)
+        receipt, table = _read_one(arrival, settings, sections[number])
         receipts.append(receipt)
         if table:
             with naming(arrival.source.name):
@@ -97,10 +104,13 @@ def read_arrivals(
     array_store.put(key, Read(receipts, rows[[*ROWS]].astype(ROWS), looks).to_arrays())
 
 
-def _read_one(arrival: Arrival, settings: Settings) -> tuple[Receipt, Tracklets | None]:
+def _read_one(
+    arrival: Arrival, settings: Settings, sections: Sequence[Ref]
+) -> tuple[Receipt, Tracklets | None]:
     source, table = arrival.source, None
     try:
-        table = read(source, settings, threads=step_cores())
+        is_read = all(ref.array_store.has(ref.key) for ref in sections)
+        table = read(source, settings, step_cores(), sections if is_read else ())
         grown = (n for n, anchor in arrival.earlier if anchors.has_grown_from(source, anchor))
         receipt = Receipt(
             width=table.features.shape[1] if len(table) else 0,

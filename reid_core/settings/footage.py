@@ -78,11 +78,11 @@ class FootageSettings(Section):
         description="Cut a track where it jumps to another person. Unset: all but supplied tracks.",
     )
     drop_still: bool | None = Field(
-        None, description="Leave out what never moves. Unset: for all but supplied tracks."
+        None, description="Leave out what never moves, even people. Unset: keep it."
     )
     ignore: dict[str, list[Region]] = Field(
         default_factory=dict,
         description="Per camera, regions to ignore: left, top, right, bottom as shares of a frame.",
     )
-    crops: int = Field(8, ge=1, le=1000, description="Crops embedded per folder of crops.")
+    crops: int = Field(8, ge=1, le=1000, description="The most crops that describe a tracklet.")
     thumbnails: bool = Field(True, description="Keep one small picture of each tracklet.")

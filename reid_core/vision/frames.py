@@ -102,6 +102,11 @@ class Frame:
         rgb = VideoReformatter().reformat(small, format="rgb24", threads=1)
         return self.geometry.upright(np.asarray(rgb.to_ndarray(), np.uint8))
 
+    def grey(self, size: tuple[int, int]) -> Pixels:
+        """Its upright luma plane at ``size``, a width and a height. Nothing is converted."""
+        stored_size = size[::-1] if self.geometry.transposed else size
+        return np.ascontiguousarray(self.geometry.upright(_resized(self._planes[0], stored_size)))
+
     @cached_property
     def _yuv(self) -> av.VideoFrame:
         if _EIGHT_BIT_PLANES.fullmatch(self.decoded.format.name):

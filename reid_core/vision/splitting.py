@@ -1,102 +1,163 @@
-"""Mend what trackers get wrong: tracks that jump between people, and those that never move."""
+"""From a track to its pieces: a few crops are embedded, and it is cut where the person changes."""
 
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cache
 from itertools import pairwise
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from reid_core.vision.boxes import Boxes, areas
+from reid_core.vision.boxes import areas
+from reid_core.vision.frames import Pixels
+from reid_core.vision.sampling import Track
 
-_SIDE = 3  # samples compared on each side of a possible cut
-_RISKY = 0.2
+Embed: TypeAlias = Callable[[Sequence[Pixels]], NDArray[np.float32]]
+
+# These were chosen on the footage in docs/footage.md.
+_FEWEST_CROPS, _CROPS_A_SECOND = 2, 1.0  # A brief piece gets fewer than the settings allow.
+_SIDE = 3  # crops compared on each side of a possible cut
+_RISKY = 0.2  # see `_risks`
+_LEAP = 0.7  # the share of a box that is new since the sighting before
 _CUT = 0.6  # on the distance scale
-_STILL = 0.1
 
 
 @dataclass
 class DistanceScale:
-    """How far apart this embedder puts one person, and two, learnt from the video itself."""
+    """How far apart this embedder puts one person, and two, learnt from the video itself.
 
-    _steps: int = 0
-    _stepped: float = 0.0
-    _count: int = 0
-    _total: Any = 0.0
-    _own_pairs: int = 0
-    _own_products: float = 0.0
+    It holds sums of cosine distances and their counts, so that scales can be added together.
+    """
+
+    successive_sum: float = 0.0
+    successive_pairs: int = 0
+    vector_sum: Any = 0.0
+    vectors: int = 0
+    own_products: float = 0.0
+    own_pairs: int = 0
 
     def add(self, vectors: NDArray[np.float32]) -> None:
-        """Take in the samples of one track, in order."""
+        """Take in the unit vectors of one track, in order."""
         total = vectors.sum(axis=0, dtype=np.float64)
-        self._steps += len(vectors) - 1
-        self._stepped += float((1 - (vectors[1:] * vectors[:-1]).sum(axis=1)).sum())
-        self._count += len(vectors)
-        self._total += total
-        self._own_pairs += len(vectors) ** 2
-        self._own_products += float(total @ total)
+        self.successive_sum += float((1 - (vectors[1:] * vectors[:-1]).sum(axis=1)).sum())
+        self.successive_pairs += len(vectors) - 1
+        self.vector_sum = self.vector_sum + total
+        self.vectors += len(vectors)
+        self.own_products += float(total @ total)
+        self.own_pairs += len(vectors) ** 2
+
+    def __add__(self, other: "DistanceScale") -> "DistanceScale":
+        return DistanceScale(**{name: own + vars(other)[name] for name, own in vars(self).items()})
 
     def at(self, share: float) -> float:
-        """The cosine distance ``share`` of the way from successive samples to different tracks."""
-        near = self._stepped / max(self._steps, 1)
-        pairs = self._count**2 - self._own_pairs
-        far = 1 - (self._total @ self._total - self._own_products) / pairs if pairs else 3 * near
+        """The cosine distance ``share`` of the way from successive crops to different tracks."""
+        near = self.successive_sum / max(self.successive_pairs, 1)
+        pairs = self.vectors**2 - self.own_pairs
+        products = np.dot(self.vector_sum, self.vector_sum) - self.own_products
+        far = 1 - products / pairs if pairs else 3 * near
         # The other tracks may all be this same person.
         return float(near + share * (max(far, 1.5 * near, near + 0.05) - near))
 
 
-def risks(times: NDArray[Any], boxes: Boxes, covered: NDArray[Any]) -> NDArray[Any]:
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a track: some of its sightings, and the indices of the crops among them."""
+
+    sightings: slice
+    crops: range
+
+
+class Appearance:
+    """The vectors of a track's crops, each embedded when it is first asked for."""
+
+    def __init__(self, track: Track, embed: Embed, most_crops: int) -> None:
+        self.track = track
+        self.whole = Span(slice(0, len(track.times)), range(len(track.crops)))
+        self._embed, self._most_crops = embed, most_crops
+        self._vectors: dict[int, NDArray[np.float32]] = {}
+
+    def sample(self, span: Span) -> list[int]:
+        """The crops that stand for a span: one from each of a few equal stretches of it."""
+        seconds = np.ptp(self.track.times[span.sightings])
+        wanted = _FEWEST_CROPS + math.floor(seconds * _CROPS_A_SECOND)
+        stretches = np.array_split(span.crops, min(wanted, self._most_crops, len(span.crops)))
+        return [int(max(stretch, key=self._preference)) for stretch in stretches]
+
+    def vectors(self, crops: Sequence[int]) -> NDArray[np.float32]:
+        """(crops, dimensions), of unit length."""
+        if new := [crop for crop in crops if crop not in self._vectors]:
+            vectors = self._embed([self.track.crops[crop].pixels for crop in new])
+            self._vectors.update(zip(new, vectors, strict=True))
+        return np.stack([self._vectors[crop] for crop in crops])
+
+    def _preference(self, crop: int) -> tuple[bool, float]:
+        return crop in self._vectors, self.track.crops[crop].quality
+
+
+def split(appearance: Appearance, scale: DistanceScale) -> Iterator[Span]:
+    """The spans of a track that each show one person, in order.
+
+    The clearest change is cut first, at its riskiest sighting, and then each side is sampled anew.
+    """
+    risk = _risks(appearance.track)
+    sighting_of = [crop.sighting for crop in appearance.track.crops]
+
+    def riskiest(earlier: int, later: int) -> int:
+        first = sighting_of[earlier] + 1
+        return first + int(risk[first : sighting_of[later] + 1].argmax())
+
+    spans = [appearance.whole]
+    while spans:
+        span = spans.pop()
+        sample = appearance.sample(span)
+        vectors = appearance.vectors(sample)
+        changes = [
+            _change(vectors, at, is_risky=risk[riskiest(*pair)] > _RISKY)
+            for at, pair in enumerate(pairwise(sample), 1)
+        ]
+        if max(changes, default=0) <= scale.at(_CUT):
+            yield span
+            continue
+        at = 1 + int(np.argmax(changes))
+        later = _first_of_the_second(appearance, sample[:at][-_SIDE:], sample[at:][:_SIDE])
+        cut = riskiest(later - 1, later)
+        spans.append(Span(slice(cut, span.sightings.stop), range(later, span.crops.stop)))
+        spans.append(Span(slice(span.sightings.start, cut), range(span.crops.start, later)))
+
+
+def _change(vectors: NDArray[np.float32], at: int, is_risky: bool) -> float:
+    """How much the few vectors before ``at`` differ from the few after.
+
+    Where the tracker ran a risk, that is their mean distance. Elsewhere all of them must differ,
+    and two at least on each side.
+    """
+    distances = 1 - vectors[:at][-_SIDE:] @ vectors[at:][:_SIDE].T
+    if is_risky:
+        return float(distances.mean())
+    return float(distances.min()) if min(distances.shape) > 1 else 0.0
+
+
+def _first_of_the_second(appearance: Appearance, first: list[int], second: list[int]) -> int:
+    """The crop at which one person gives way to another, by bisection between crops of each."""
+    towards = appearance.vectors(second).mean(axis=0) - appearance.vectors(first).mean(axis=0)
+    earlier, later = first[-1], second[0]
+    while later - earlier > 1:
+        middle = (earlier + later) // 2
+        if appearance.vectors([middle])[0] @ towards > 0:
+            later = middle
+        else:
+            earlier = middle
+    return later
+
+
+def _risks(track: Track) -> NDArray[np.float64]:
     """How easily a tracker could change person just before each sighting.
 
-    It is the share of the box that another covers, plus one after a gap or a leap.
+    It is the share of the box that another covers, plus one after a gap or a leap. A tenth of any
+    smaller step is added, to choose among sightings that are otherwise alike.
     """
-    waits = np.diff(times)
-    shared = areas(np.hstack([np.maximum(boxes[1:], boxes[:-1])[:, :2],
-                              np.minimum(boxes[1:], boxes[:-1])[:, 2:]]))  # fmt: skip
-    leap = 1 - shared / np.maximum(np.maximum(areas(boxes[1:]), areas(boxes[:-1])), 1)
-    broken = (waits > 1.5 * np.median(waits)) | (leap > 0.7) if len(waits) else waits
-    return np.asarray(covered + np.r_[0, broken + 0.1 * leap])
-
-
-def find_cuts(
-    risk: NDArray[Any],
-    sampled: NDArray[Any],
-    vectors: NDArray[np.float32],
-    distance_scale: DistanceScale,
-) -> list[int]:
-    """The sightings at which another person takes over a track.
-
-    A few samples on each side of every gap are compared. Where the tracker ran a risk they must
-    differ on average; elsewhere all of them must, and two at least on each side. The clearest
-    change is cut first, at its riskiest sighting, and then each side is examined alone.
-    """
-    places = [a + 1 + int(risk[a + 1 : b + 1].argmax()) for a, b in pairwise(sampled)]
-    risky = risk[places] > _RISKY
-
-    @cache
-    def change(first: int, at: int, stop: int) -> float:
-        distances = 1 - vectors[first:at] @ vectors[at:stop].T
-        if risky[at - 1]:
-            return float(distances.mean())
-        return float(distances.min()) if min(distances.shape) > 1 else 0.0
-
-    cuts, spans = [], [(0, len(vectors))]
-    while spans:
-        first, stop = spans.pop()
-        changes = [
-            change(max(first, at - _SIDE), at, min(stop, at + _SIDE))
-            for at in range(first + 1, stop)
-        ]
-        if max(changes, default=0) > distance_scale.at(_CUT):
-            at = first + 1 + int(np.argmax(changes))
-            cuts.append(places[at - 1])
-            spans += [(first, at), (at, stop)]
-    return sorted(cuts)
-
-
-def is_still(boxes: Boxes) -> bool:
-    """Whether nearly all boxes stay within a tenth of their height of one place."""
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    strays = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
-    return bool(np.quantile(strays, 0.9) < _STILL * np.median(boxes[:, 3] - boxes[:, 1]))
+    before, after = track.boxes[:-1], track.boxes[1:]
+    shared = areas(np.hstack([np.maximum(before, after)[:, :2], np.minimum(before, after)[:, 2:]]))
+    step = np.r_[0, 1 - shared / np.maximum(np.maximum(areas(before), areas(after)), 1)]
+    return np.asarray(track.covered + (track.follows_gap | (step > _LEAP)) + step / 10)

@@ -81,17 +81,21 @@ class Tracker:
         self._ids = count(1)
         self._time = 0.0
 
-    def update(
-        self, time: float, boxes: Boxes, scores: NDArray[np.float32]
-    ) -> tuple[NDArray[np.int64], list[int]]:
-        """Take in one frame's detections, at ``time`` seconds.
-
-        Returns each box's track, or -1, and the tracks that have ended.
-        """
+    def predict(self, time: float) -> Boxes:
+        """Move on to a frame at ``time`` seconds. Returns where each track is expected in it."""
         for track in self._tracks:
             track.predict(time - self._time)
         self._time = time
+        return np.reshape([track.box for track in self._tracks], (-1, 4))
 
+    def update(
+        self, boxes: Boxes, scores: NDArray[np.float32]
+    ) -> tuple[NDArray[np.int64], list[int]]:
+        """Take in that frame's detections.
+
+        Returns each box's track, or -1, and the tracks that have ended.
+        """
+        time = self._time
         ids = np.full(len(boxes), -1, np.int64)
         confident = scores >= self._confidence
         known = [track for track in self._tracks if track.sightings > 1]

@@ -1,27 +1,29 @@
 """Who is where in each frame: from the detector and ByteTrack, or from the user's tracks."""
 
-import math
-from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from reid_core._support.errors import InputError
 from reid_core.settings.footage import DetectorSettings
-from reid_core.vision.boxes import Boxes, areas, clipped
+from reid_core.vision.boxes import Boxes
 from reid_core.vision.detection import Detector
+from reid_core.vision.finding import Finder
 from reid_core.vision.frames import Frame
+from reid_core.vision.motion import Motion
+from reid_core.vision.skimming import spaced
 from reid_core.vision.tracker import Tracker
 
 Region = Sequence[float]
+"""Left, top, right and bottom, as shares of the frame."""
 
-_CHANGE = 12  # grey levels, in the mean of 4 x 4 pixels; compression noise stays below it
-_LOOK_AGAIN_SECONDS = 2.0
+# A frame is taken after this share of the set interval, so that at 25 a second every fourth is,
+# and not the fourth and the fifth in turn. Even spacing suits the tracker's filter.
+_EARLY_SHARE = 0.83
+_SPARE_FRAMES = 5  # Decoders disagree by a frame or two about where a video ends.
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,15 @@ class Step:
 
 
 def follow(
-    frames: Iterable[Frame],
-    settings: DetectorSettings,
-    ignore: Sequence[Region],
-    pool: Executor,
-    ahead: int,
+    frames: Iterable[Frame], motion: Motion, settings: DetectorSettings, ignore: Sequence[Region]
 ) -> Iterator[Step]:
-    """Detect and track, with up to ``ahead`` frames in the pool at once."""
-    tracker = Tracker(settings.confidence)
-    for frame, (boxes, scores) in _detect(frames, settings, pool, ahead):
-        kept = (areas(boxes) >= 1) & ~ignored(boxes, frame.size, ignore)
+    """Detect and track at the set rate, and in the last frame, so that tracks reach a cut."""
+    find, tracker = Finder(Detector(settings), motion), Tracker(settings.confidence)
+    for frame in spaced(frames, _EARLY_SHARE / settings.rate):
+        boxes, scores = find(frame, tracker.predict(frame.time))
+        kept = ~ignored(boxes, frame.size, ignore)
         boxes, scores = boxes[kept], scores[kept]
-        ids, ended = tracker.update(frame.time, boxes, scores)
+        ids, ended = tracker.update(boxes, scores)
         yield Step(frame, ids, boxes, scores, ended)
 
 
@@ -67,8 +66,7 @@ def replay(
             kept = ~ignored(boxes, frame.size, ignore)
             ended = [track for track in ids[rows].tolist() if last[track] == number]
             yield Step(frame, ids[rows][kept], boxes[kept], np.ones(kept.sum()), ended)
-    # Decoders disagree by a frame or two about where a video ends.
-    if len(tracks) and numbers[-1] > number + 5:
+    if len(tracks) and numbers[-1] > number + _SPARE_FRAMES:
         raise InputError(
             f"It has {number} frames, but its tracks reach frame {numbers[-1]}. "
             "Check that the track file was made from this video."
@@ -81,37 +79,3 @@ def ignored(boxes: Boxes, size: tuple[int, int], regions: Sequence[Region]) -> N
     edges = np.reshape(regions, (-1, 4))
     inside = (edges[:, :2] <= centres) & (centres <= edges[:, 2:])
     return np.asarray(np.any(inside.all(axis=2), axis=1))
-
-
-def _detect(
-    frames: Iterable[Frame], settings: DetectorSettings, pool: Executor, ahead: int
-) -> Iterator[tuple[Frame, tuple[Boxes, NDArray[np.float32]]]]:
-    """Detections at the set rate. A frame that looks like the last one examined repeats its."""
-    detector = Detector(settings)
-
-    def examine(picture: NDArray[np.uint8], size: tuple[int, int]) -> Any:
-        boxes, scores = detector(picture)
-        zoom = np.tile(np.divide(picture.shape[1::-1], size, dtype=np.float32), 2)
-        return clipped(boxes / zoom, *size), scores
-
-    queue: deque[tuple[Frame, Future[Any]]] = deque()
-    taken = examined = -math.inf
-    reference: NDArray[np.int16] = np.empty(0, np.int16)
-    for frame in frames:
-        # Evenly spaced frames suit the tracker's filter better than an exact rate.
-        if frame.time - taken < 0.83 / settings.rate:
-            continue
-        taken = frame.time
-        width, height = frame.size[0] * frame.geometry.pixel_aspect, frame.size[1]
-        zoom = min(detector.size[0] / height, detector.size[1] / width)
-        picture = frame.picture((max(round(width * zoom), 1), max(round(height * zoom), 1)))
-        coarse = np.asarray(Image.fromarray(picture).reduce(4), np.int16)
-        if taken - examined > _LOOK_AGAIN_SECONDS or np.abs(coarse - reference).max() > _CHANGE:
-            examined, reference = taken, coarse
-            future = pool.submit(examine, picture, frame.size)
-        queue.append((frame, future))
-        if len(queue) >= ahead:
-            oldest, result = queue.popleft()
-            yield oldest, result.result()
-    for oldest, result in queue:
-        yield oldest, result.result()

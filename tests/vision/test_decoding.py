@@ -9,7 +9,7 @@ import pytest
 
 from fixtures.footage import HEIGHT, WIDTH, draw, film, walker
 from reid_core._support.errors import FetchError, InputError
-from reid_core.vision import decoding
+from reid_core.vision import decoding, packets
 from reid_core.vision.decoding import decode
 
 
@@ -35,7 +35,7 @@ def test_a_fault_of_ours_is_not_blamed_on_the_file(tmp_path, monkeypatch, error)
 
 
 def test_nor_is_a_call_that_pyav_does_not_take(tmp_path, monkeypatch):
-    monkeypatch.setattr(decoding, "_ANY_METADATA", {"since_removed": True})
+    monkeypatch.setattr(packets, "_ANY_METADATA", {"since_removed": True})
     with pytest.raises(TypeError):
         frames_of(film(tmp_path / "a.mp4", walker, frames=3).read_bytes())
 

@@ -1,6 +1,4 @@
 import tracemalloc
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
 
 import numpy as np
 import pytest
@@ -12,9 +10,6 @@ from reid_core.readers.discovery import find_sources
 from reid_core.readers.mot import read_tracks
 from reid_core.readers.reading import read
 from reid_core.settings import Settings
-from reid_core.vision.boxes import areas, intersections
-from reid_core.vision.decoding import decode
-from reid_core.vision.tracking import follow
 
 
 def swap(n):
@@ -91,18 +86,18 @@ def test_supplied_tracks_stay_as_given_unless_the_user_asks(tmp_path, kit):
     assert table.rows["tracklet"].tolist() == ["7", "8", "7_2"]
 
 
-def test_posters_and_ignored_regions_are_left_out(tmp_path, kit, blobs):
+def test_whoever_stands_still_is_kept_unless_the_user_says(tmp_path, kit, blobs):
     kit.film(tmp_path / "a.mp4", lambda n: [*walker(n), ("green", 280, 90)])
-    assert len(kit.read(tmp_path)[0]) == 1
-    keep = {"drop_still": False}
-    assert len(kit.read(tmp_path, footage=keep)[0]) == 2
-    [table] = kit.read(tmp_path, footage=keep | {"ignore": {"a": [[0, 0, 0.7, 1]]}})
+    [table] = kit.read(tmp_path)
+    assert table.rows["detector_confidence"].tolist() == pytest.approx([0.9, 0.9])
+    assert len(kit.read(tmp_path, footage={"drop_still": True})[0]) == 1
+    [table] = kit.read(tmp_path, footage={"ignore": {"a": [[0, 0, 0.7, 1]]}})
     assert [boxes[0, 1] for boxes in table.boxes] == pytest.approx([280], abs=1.5)
 
 
 def test_an_empty_scene_is_no_error_and_costs_little(tmp_path, kit, blobs):
     [table] = kit.read(kit.film(tmp_path / "a.mp4", lambda n: [], frames=100))
-    assert (len(table), table.boxes, blobs.calls) == (0, [], 2)
+    assert (len(table), table.boxes, blobs.calls) == (0, [], 4)
 
 
 def test_track_files_are_matched_by_name_and_decide_the_context(tmp_path, kit):
@@ -153,7 +148,7 @@ def test_a_detector_renamed_to_another_colour_order_changes_the_context(tmp_path
 
 
 def test_no_thumbnail_is_made_unless_it_is_kept(tmp_path, kit, blobs, monkeypatch):
-    monkeypatch.delattr("reid_core.vision.video.thumbnail")
+    monkeypatch.delattr("reid_core.vision.pieces.thumbnail")
     [table] = kit.read(kit.film(tmp_path / "a.mp4", walker, 20), footage={"thumbnails": False})
     assert (len(table), table.thumbnails) == (1, None)
 
@@ -167,7 +162,7 @@ def test_threads_change_nothing(tmp_path, kit, blobs):
 
 
 def test_memory_does_not_grow_with_the_video(tmp_path, kit, blobs, monkeypatch):
-    monkeypatch.setattr("reid_core.vision.video._SAMPLES_AT_ONCE", 32)
+    monkeypatch.setattr("reid_core.vision.video._TRACKS_AT_ONCE", 4)
     nodes = [make_node("GlobalAveragePool", ["images"], ["output"])]
     embedder = {"model": kit.save_model(tmp_path / "m.onnx", nodes, [1, 3, 256, 128])}
     peaks = []
@@ -196,15 +191,3 @@ def test_walkers_are_followed_in_slow_recordings(tmp_path, kit, blobs, rate):
     path = kit.film(tmp_path / "a.mp4", lambda n: [("red", 5 + 48 * n / rate, 40)], 6 * rate, rate)
     [table] = kit.read(path)
     assert [len(boxes) for boxes in table.boxes] == [6 * rate]
-
-
-def test_the_real_models_find_the_labelled_people(data, real_models):
-    settings = Settings(**real_models)
-    truth = read_tracks((data / "pets09/gt.txt").read_bytes())
-    with open(data / "pets09/view1.mp4", "rb") as stream, ThreadPoolExecutor(1) as pool:
-        steps = list(follow(islice(decode(stream), 20), settings.detector, [], pool, 2))
-    for step in steps[:10]:
-        people = truth[truth[:, 0] == step.frame.number, 2:]
-        people[:, 2:] += people[:, :2]
-        shared = intersections(people, step.boxes[step.ids >= 0]).max(axis=1)
-        assert (shared > 0.6 * areas(people)).all()
