@@ -4,11 +4,13 @@ Prefect is told the parameters, the stages' names, counts and the kind of any er
 quote an input goes to standard error instead. ``docs/deploying.md`` promises this.
 """
 
+import logging
 from functools import partial
 from typing import Any, cast
 
 from prefect import State, flow, get_run_logger
 from prefect.artifacts import create_table_artifact
+from prefect.runtime import flow_run
 from prefect.states import Completed
 from prefect_dask.task_runners import DaskTaskRunner
 
@@ -30,8 +32,13 @@ NEEDS_ATTENTION = "NeedsAttention"
 
 _INPUTS_RECORDED = 20  # Each is at most 4 KiB, and Prefect takes 512 KiB of parameters.
 
+
+def _named_after_store() -> str:
+    return str(flow_run.parameters["store"]).rstrip("/").rpartition("/")[2]
+
+
 # A Prefect profile could otherwise turn on the storing of results and the logging of `print`.
-_reidnet_flow = flow(name="reidnet", persist_result=False, log_prints=False)
+_reidnet_flow = flow(name="reidnet", flow_run_name=_named_after_store, persist_result=False, log_prints=False)
 
 
 @_reidnet_flow
@@ -93,6 +100,8 @@ def _update(request: Request, scheduler: str | None, *, in_process: bool) -> Out
     progress = Progress()
     if in_process:
         return update(request, Threads(workers, progress))
+    for name in ("distributed", "prefect.task_runner.dask"):  # They log every connection.
+        logging.getLogger(name).setLevel(logging.WARNING)
     own_cluster = None if scheduler else lambda: local_cluster(workers)
     with DaskTaskRunner(address=scheduler, cluster_class=own_cluster) as runner:
         return update(request, DaskStages(runner, request, progress, show_dashboard))

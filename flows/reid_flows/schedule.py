@@ -1,6 +1,7 @@
 """Serving the flow on a schedule, with a Prefect server of its own if need be."""
 
 import asyncio
+import os
 from typing import Any
 
 from prefect import get_client
@@ -17,6 +18,7 @@ from reid_flows.run import run
 
 
 def parse(cron: str | None, every: float | None, timezone: str) -> Schedule:
+    """The schedule of a cron expression in the site's zone, or of an interval in seconds."""
     if every is not None:
         return Interval(every)
     try:
@@ -29,6 +31,8 @@ def parse(cron: str | None, every: float | None, timezone: str) -> Schedule:
 
 def serve(request: Request, options: dict[str, Any], schedule: Schedule) -> None:
     """Run the request on a schedule until interrupted; ``options`` are further flow parameters."""
+    # Each run prints its own line for a stage. Its process inherits this.
+    os.environ.setdefault("PREFECT_LOGGING_LOGGERS_PREFECT_TASK_RUNS_LEVEL", "WARNING")
     with server.using(prefect := server.start(full=True)):
         api = prefect.api.rpartition("@")[2].removesuffix("/api")
         print(f"Serving {request.inputs[0]} on the Prefect server at {api}", flush=True)

@@ -33,6 +33,7 @@ class Configured:
         self.api = api
 
     def wait(self) -> None:
+        """Check that it answers."""
         from prefect import get_client
 
         with get_client(sync_client=True) as client:
@@ -57,6 +58,7 @@ class Local:
         self._spawn()
 
     def wait(self) -> None:
+        """Return once it is up, or raise with the reason why it did not start."""
         if self._up:
             return
         try:
@@ -96,6 +98,7 @@ _local = cache(Local)
 
 @contextmanager
 def using(server: Configured | Local) -> Iterator[None]:
+    """Point Prefect at a server, once that is up."""
     with temporary_settings({PREFECT_API_URL: server.api}):
         server.wait()
         yield

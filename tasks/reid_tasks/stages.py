@@ -58,6 +58,7 @@ class DaskStages(Executor):
         self.connected = connected
 
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
+        """Run named calls as Dask tasks, and return their results in order."""
         return self.as_one(stage, partial(self._fan_out, stage, calls))
 
     def as_one(self, name: str, work: Callable[[], T]) -> T:
@@ -96,7 +97,7 @@ class DaskStages(Executor):
             if not self.runner.address:
                 raise
             raise InputError(
-                f"No Dask workers answer at --scheduler {self.runner.address} ({error}). "
+                f"No Dask workers answer at `scheduler` {self.runner.address} ({error}). "
                 "Check the address, and that a worker has joined."
             ) from None
         self.connected(client.dashboard_link)

@@ -42,9 +42,7 @@ def test_serve_starts_a_server_and_publishes_what_arrives(table, store, tmp_path
         served,
         "--every",
         5,
-        "--in-process",
-        "--set",
-        "settle_seconds=1",
+        *("--set", "workers=1", "--set", "settle_seconds=1"),
     ]
     env = {"PREFECT_HOME": str(tmp_path / "home")}
     with background(BIN / "reidnet", *command, log=log, env=env) as process:
@@ -60,6 +58,9 @@ def test_serve_starts_a_server_and_publishes_what_arrives(table, store, tmp_path
         process.send_signal(signal.SIGTERM)
         process.wait(90)
         assert not psutil.wait_procs(started, timeout=30)[1]
+    assert "Flow run 'served'" in log.read_text()
+    assert "Dask dashboard" in log.read_text()
+    assert not re.findall(r"INFO .*(?:distributed|task_runner|Task run).*", log.read_text())
 
 
 def test_a_deployment_on_a_work_pool_with_dask_and_s3(
