@@ -38,7 +38,9 @@ def _named_after_store() -> str:
 
 
 # A Prefect profile could otherwise turn on the storing of results and the logging of `print`.
-_reidnet_flow = flow(name="reidnet", flow_run_name=_named_after_store, persist_result=False, log_prints=False)
+_reidnet_flow = flow(
+    name="reidnet", flow_run_name=_named_after_store, persist_result=False, log_prints=False
+)
 
 
 @_reidnet_flow

@@ -20,7 +20,7 @@ _JOB_BYTES = 2**26  # and more, where the matrices of one would pass this
 
 def check_size(window: Window, method: str, pair_bytes: int) -> None:
     """Refuse a site too large to compare camera by camera, before any work is done."""
-    cameras, remedy = len(window.cameras), "Use --method adaptive."
+    cameras, remedy = len(window.cameras), "Use `method` adaptive."
     limits.check(window.dimensions, limits.PAPER_DIMENSIONS, f"dimensions for {method}", remedy)
     limits.check(cameras, limits.PAPER_CAMERAS, f"cameras for {method}", remedy)
     limits.check(len(window.camera), limits.PAPER_ROWS, f"tracklets for {method}", remedy)
@@ -32,7 +32,7 @@ def check_size(window: Window, method: str, pair_bytes: int) -> None:
         cameras * (cameras - 1) // 2 * pair_bytes // 10**6,
         limits.PAPER_MODEL_MEGABYTES,
         f"MB of matrices for the camera pairs of {method}",
-        "Use fewer dimensions or cameras, or --method adaptive.",
+        "Use fewer dimensions or cameras, or `method` adaptive.",
     )
 
 

@@ -178,7 +178,7 @@ class ConsistentMatching(Method):
             yield "No match was consistent, so no identity spans two cameras."
 
     def _check_clusters(self, sizes: Array) -> None:
-        remedy = "Use other ccm.clusters, or --method adaptive."
+        remedy = "Use other ccm.clusters, or `method` adaptive."
         what = f"clusters in camera {self.window.cameras[sizes.argmax()]}"
         limits.check(int(sizes.max()), limits.CCM_CLUSTERS_PER_CAMERA, what, remedy)
         if self.options.global_metric:

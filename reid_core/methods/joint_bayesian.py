@@ -31,12 +31,12 @@ class JointBayesian(Method):
         if not (self.labels >= 0).any():
             raise InputError(
                 "joint-bayesian learns from labels, and the train rows have none. "
-                "Use --method adaptive, which needs none, or give --labels."
+                "Use `method` adaptive, which needs none, or give `labels`."
             )
         if not _teaches(self.labels):
             raise InputError(
                 "joint-bayesian needs labels for two people or more, one of them on two tracklets "
-                "or more. Label more rows, or use --method adaptive, which needs no labels."
+                "or more. Label more rows, or use `method` adaptive, which needs no labels."
             )
         pair_bytes = 8 * min(window.dimensions, self.options.dimensions) ** 2
         check_size(window, "joint-bayesian", pair_bytes)

@@ -69,17 +69,17 @@ def score_against_files(snapshot: Snapshot, location: str | Path) -> dict[str, A
     exported = list(recordings(snapshot, fitted(snapshot)))
     if len(snapshot.rows) and not exported:
         raise InputError(
-            "This store has no boxes to score against --truth. Score it against labels instead: "
+            "This store has no boxes to score against `truth`. Score it against labels instead: "
             "`reidnet run --store STORE --labels FILE`."
         )
     videos = [*exported, *_recordings_of_nobody(snapshot, exported)]
-    with naming("--truth"):
+    with naming("`truth`"):
         files = _truth_files(absolute(location))
     chosen = _pair_up(videos, list(files))
     if not chosen:
         example = f", such as {videos[0].name}.txt" if videos else ""
         raise InputError(
-            f"--truth {location} has no file that is named as a video of this store. "
+            f"`truth` {location} has no file that is named as a video of this store. "
             f"Give a folder with a MOTChallenge file per video{example}."
         )
 

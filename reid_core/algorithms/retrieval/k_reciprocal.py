@@ -55,7 +55,7 @@ def rerank(
 def in_order(query: Observations, gallery: Observations) -> tuple[Observations, Array]:
     """The rows to re-rank, and where each query and then each gallery row lies among them."""
     count = len(query) if query is gallery else len(query) + len(gallery)
-    limits.check(count, limits.ROWS_RERANKED, "rows to re-rank", "Score without --rerank.")
+    limits.check(count, limits.ROWS_RERANKED, "rows to re-rank", "Score without `rerank`.")
     nodes = query if query is gallery else query.followed_by(gallery)
     # By camera, so that a tile meets few pair models; then by content, so that input order is lost.
     order = np.lexsort((nodes.features[:, -1], nodes.features[:, 0], nodes.camera))
