@@ -97,7 +97,7 @@ def test_whoever_stands_still_is_kept_unless_the_user_says(tmp_path, kit, blobs)
 
 def test_an_empty_scene_is_no_error_and_costs_little(tmp_path, kit, blobs):
     [table] = kit.read(kit.film(tmp_path / "a.mp4", lambda n: [], frames=100))
-    assert (len(table), table.boxes, blobs.calls) == (0, [], 4)
+    assert (len(table), table.boxes, blobs.calls) == (0, [], 3)
 
 
 def test_track_files_are_matched_by_name_and_decide_the_context(tmp_path, kit):
