@@ -148,5 +148,5 @@ def test_the_least_input_that_teaches_anything(fit, features, camera):
 
 @pytest.mark.parametrize("label", [None, np.full(240, -1), np.zeros(240), np.arange(240)])
 def test_without_usable_labels_it_names_the_method_to_use(fit, crowd, label):
-    with pytest.raises(InputError, match=r"labels.*--method adaptive"):
+    with pytest.raises(InputError, match=r"labels.*`method` adaptive"):
         fit(crowd() | {"label": label}, METHOD)
