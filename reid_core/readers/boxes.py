@@ -9,7 +9,7 @@ CORNERS, CENTRED, SIZED = BOX_FORMS
 
 # A right edge moves with its left edge, and a width does not. These two are set by judgement: a
 # walker must have crossed two of their own widths, over enough boxes to show that.
-_FEWEST_BOXES = 10
+FEWEST_BOXES = 10
 _WIDTHS_CROSSED = 2
 
 
@@ -34,7 +34,7 @@ def could_be_corners(boxes: Array) -> bool:
 
 def move_like_corners(boxes: Array) -> bool:
     """Whether the third number of (boxes, 4) follows the first, as only a right edge does."""
-    if len(boxes) < _FEWEST_BOXES or not could_be_corners(boxes):
+    if len(boxes) < FEWEST_BOXES or not could_be_corners(boxes):
         return False
     left, width = boxes[:, 0], boxes[:, 2] - boxes[:, 0]
     crossed = np.ptp(left) > _WIDTHS_CROSSED * np.median(width)

@@ -1,15 +1,15 @@
 """Recognise what the inputs hold."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from reid_core._support.errors import InputError
 from reid_core.readers import unread
 from reid_core.readers.crop_folders import CropFolder
 from reid_core.readers.dataset_folders import DatasetBatch
-from reid_core.readers.footage_csv import is_footage_csv
 from reid_core.readers.listing import Listing
+from reid_core.readers.recordings.footage_csv import is_footage_csv
 from reid_core.readers.source import PassedOver, Source
 from reid_core.readers.tables.npy import ListedArray
 from reid_core.readers.tables.source import Table
@@ -43,15 +43,21 @@ class Discovery:
         left = {each.file.url: each for each in self.declined if each.file.url not in used}
         for listing in self.listings:
             for name, file in listing.files.items():
-                is_accounted_for = file.url in used or file.url in left or is_footage_csv(name)
-                if not (is_accounted_for or name in listing.images):  # `CropFolder` takes those.
+                # `CropFolder` has declined every image that is not read.
+                is_accounted_for = file.url in used or file.url in left or name in listing.images
+                if not (is_accounted_for or is_footage_csv(name)):
                     left[file.url] = unread.passed_over(file)
         return list(left.values())
 
 
-def discover(inputs: Sequence[str], settings: Settings) -> Discovery:
-    """What is in some files and folders, from their listings and small side files."""
-    listings = _list(inputs)
+def discover(
+    inputs: Sequence[str], settings: Settings, known_cameras: Collection[str] = ()
+) -> Discovery:
+    """What is in some files and folders, from their listings and small side files.
+
+    ``known_cameras`` are those of the store, which may show how a path is meant.
+    """
+    listings = _list(inputs, known_cameras)
     found = [each for reader in READERS for each in reader.find(listings, settings)]
     sources = {(each.url, each.part): each for each in found if isinstance(each, Source)}
     declined = [each for each in found if isinstance(each, PassedOver)]
@@ -66,9 +72,14 @@ def find_sources(inputs: Sequence[str], settings: Settings) -> list[Source]:
     return list(discover(inputs, settings).sources)
 
 
-def _list(inputs: Sequence[str]) -> list[Listing]:
+def _list(inputs: Sequence[str], known_cameras: Collection[str]) -> list[Listing]:
     locations = list(dict.fromkeys(map(str, inputs)))
-    listings = [Listing.of(each, is_only_input=len(locations) == 1) for each in locations]
+    listings = [
+        replace(Listing.of(each), is_only_input=len(locations) == 1, known_cameras=known_cameras)
+        for each in locations
+    ]
+    # A sequence goes by its folder's name.
+    listings = [each.from_above() if "" in each.sequences else each for each in listings]
     # "cam1 cam2" means what the folder above them would.
     if sum(listing.is_one_camera() for listing in listings) > 1:
         return [each.from_above() if each.is_one_camera() else each for each in listings]

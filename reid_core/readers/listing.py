@@ -2,7 +2,8 @@
 
 import os
 import posixpath
-from collections.abc import Container, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -25,28 +26,40 @@ class Listing:
     files : the files, by their path below ``root``.
     is_folder : whether a folder was named.
     is_only_input : whether the run has no other input.
+    known_cameras : the cameras that the store already has.
     """
 
     root: str
     files: Mapping[str, File]
     is_folder: bool
     is_only_input: bool = False
+    known_cameras: Collection[str] = ()
 
     @classmethod
-    def of(cls, location: str, *, is_only_input: bool = False) -> "Listing":
+    def of(cls, location: str) -> "Listing":
         """List a path or URL."""
         url = absolute(location)
         if not (file := find_file(url)):
-            return cls(url, list_folder(url), True, is_only_input)
+            return cls(url, list_folder(url), True)
         # A link goes by its own name and folder, as it does in a listing, and not by its target's.
         folder, name = os.path.split(location)
         root = absolute(folder or ".")
         file = find_file(f"{root}/{name}") or file
-        return cls(root, {} if is_stray(name) else {name: file}, False, is_only_input)
+        return cls(root, {} if is_stray(name) else {name: file}, False)
 
-    def with_suffix(self, suffixes: Container[str]) -> dict[str, File]:
-        """The files whose lower-case suffix, such as ".mp4", is one of these."""
-        return {name: file for name, file in self.files.items() if suffix(name) in suffixes}
+    def with_suffix(self, suffixes: Collection[str]) -> dict[str, File]:
+        """The files whose lower-case suffix, such as ".mp4", is one of these, in order."""
+        names = [
+            name for ending in self._by_suffix.keys() & suffixes for name in self._by_suffix[ending]
+        ]
+        return {name: self.files[name] for name in sorted(names)}
+
+    @cached_property
+    def _by_suffix(self) -> dict[str, list[str]]:
+        names = defaultdict(list)
+        for name in self.files:
+            names[suffix(name)].append(name)
+        return names
 
     def look_up(self, name: str) -> File | None:
         """The file at a path below ``root``, which may lie beside a file that was named."""
@@ -65,10 +78,12 @@ class Listing:
         return {name.count("/") for name in self.images} == {1} and not self.sequences
 
     @cached_property
-    def sequences(self) -> list[str]:
-        """The paths of the folders that hold a MOTChallenge ``seqinfo.ini``; "" is ``root``."""
-        names = (posixpath.split(name) for name in self.with_suffix({".ini"}))
-        return [folder for folder, file in names if file.lower() == "seqinfo.ini"]
+    def sequences(self) -> dict[str, File]:
+        """Each MOTChallenge ``seqinfo.ini``, by the path of its folder; "" is ``root``."""
+        found = (
+            (*posixpath.split(name), file) for name, file in self.with_suffix({".ini"}).items()
+        )
+        return {folder: file for folder, name, file in found if name.lower() == "seqinfo.ini"}
 
     @cached_property
     def images(self) -> dict[str, File]:

@@ -21,7 +21,7 @@ def prepare(
     """
     with models.explained():
         for reader in {type(source) for source in sources}:
-            reader.prepare(settings)
+            reader.prepare(settings, [each for each in sources if type(each) is reader])
         if check_embedder or any(source.embedded for source in sources):
             return Embedder(settings.embedder).record()
     return None

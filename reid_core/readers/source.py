@@ -28,12 +28,16 @@ class Context(BaseModel):
 
     def values(self) -> dict[str, Any]:
         """The fields as JSON values, less the optional ones that are not in use."""
-        unused = {
-            name
-            for name, field in type(self).model_fields.items()
-            if field.default is None and getattr(self, name) is None
-        }
-        return self.model_dump(mode="json", exclude=unused)
+        return self.model_dump(mode="json", exclude=self._unused())
+
+    def _unused(self) -> dict[str, Any]:
+        unused: dict[str, Any] = {}
+        for name, field in type(self).model_fields.items():
+            if isinstance(value := getattr(self, name), Context):
+                unused[name] = value._unused()
+            elif field.default is None and value is None:
+                unused[name] = True
+        return unused
 
 
 @dataclass(frozen=True)
@@ -109,8 +113,8 @@ class Source(ABC):
         return Outline()
 
     @classmethod  # noqa: B027
-    def prepare(cls, settings: Settings) -> None:
-        """Fetch and try whatever this kind needs besides the embedder, once for a whole run."""
+    def prepare(cls, settings: Settings, sources: Sequence["Source"]) -> None:
+        """Fetch and try what a run's sources of this kind need besides the embedder, once."""
 
     @property
     def other_urls(self) -> Collection[str]:

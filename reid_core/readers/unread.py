@@ -35,7 +35,7 @@ _BY_SUFFIX = {
     f".{ending}": f"{kind} is not read. {remedy}"
     for endings, (kind, remedy) in _REMEDIES.items()
     for ending in endings.split()
-}
+} | {".txt": "If it holds tracks, give its folder with --tracks. If features, name it .csv."}
 
 
 def passed_over(file: File) -> PassedOver:

@@ -1,50 +1,39 @@
 """Videos as sources: each with its camera, its start and, if supplied, its tracks."""
 
 import math
-import posixpath
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import xxhash
 
 from reid_core._support.errors import InputError, naming
-from reid_core._support.files import File, absolute, find_file, list_folder, open_file, read_bytes
+from reid_core._support.files import absolute, open_file
 from reid_core._support.types import Arrays
-from reid_core.readers import clocks, footage_csv
-from reid_core.readers.listing import VIDEO_SUFFIXES, Listing
-from reid_core.readers.mot import read_tracks
-from reid_core.readers.source import Context, Faulty, Footage, Source
+from reid_core.readers.listing import Listing
+from reid_core.readers.recordings import sequences
+from reid_core.readers.recordings.placing import place
+from reid_core.readers.recordings.recording import Placement, recordings_in
+from reid_core.readers.source import Context, Faulty, Footage, Outline, PassedOver, Source, View
+from reid_core.readers.tracks.finding import Supplied, TrackFile, TrackFolder, in_file
+from reid_core.readers.tracks.reading import Tracks
 from reid_core.settings import Settings
 from reid_core.settings.footage import DetectorSettings, FootageSettings
 from reid_core.tracklets.table import Tracklets
 from reid_core.vision import models
+from reid_core.vision.images import read_image
 from reid_core.vision.places import Section
 
 if TYPE_CHECKING:
     from reid_core.vision.video import VideoReader
 
-_TRACK_FILES = ("{}.txt", "{}.csv", "{}/gt/gt.txt", "{}/gt.txt")
-
-
-@dataclass(frozen=True)
-class Recording:
-    """A video, its path below ``root``, and the ``footage.csv`` files that may list it."""
-
-    root: str
-    name: str
-    file: File
-    lists: tuple[str, ...]
-
-
-class TrackFile(Context):
-    """A video's supplied tracks: the file's path below ``footage.tracks``, and its digest."""
-
-    name: str
-    digest: str
+_USUAL_CROPS = FootageSettings().crops
+_OWN_TRUTH = (
+    "A sequence's tracks are those of its own gt/gt.txt. Give --tracks or --detector for others."
+)
 
 
 class VideoContext(Context):
@@ -68,43 +57,88 @@ class VideoContext(Context):
 
 @dataclass(frozen=True)
 class Video(Footage):
-    """One recording."""
+    """One recording. ``remark`` says where its camera and its start came from."""
 
     context: VideoContext
+    supplied: Supplied | None = None
+    remark: str = ""
     embedded = True
 
     @classmethod
-    def find(cls, listings: Sequence[Listing], settings: Settings) -> Iterator[Source]:
-        """A source for each video, with its camera, its start and any supplied tracks."""
-        recordings = _recordings(listings)
-        for recording, found in zip(recordings, _describe(recordings, settings), strict=True):
-            name, file = recording.name, recording.file
-            if "fault" in found:
-                yield Faulty.of(name, file, InputError(found["fault"]))
-            else:
-                yield cls(name, file.url, (file,), VideoContext(**found, **_how(found, settings)))
+    def find(cls, listings: Sequence[Listing], settings: Settings) -> Iterator[Source | PassedOver]:
+        """A source for each recording, with its camera, its start and any supplied tracks."""
+        if not (recordings := recordings_in(listings)):
+            return
+        placements = place(recordings, settings, listings[0].known_cameras)
+        location = settings.footage.tracks
+        folder = TrackFolder(absolute(location), placements) if location else None
+        detector = cache(lambda: _identified(settings.detector))
+        for placement in placements:
+            recording = placement.recording
+            try:
+                if placement.fault:
+                    raise InputError(placement.fault)
+                supplied = (
+                    folder.tracks_of(placement) if folder else _own_truth(placement, settings)
+                )
+            except InputError as error:
+                fault = Faulty.of(recording.name, recording.files[0], error)
+                yield replace(fault, url=recording.url, files=recording.files)
+                continue
+            context = _context(placement, settings, supplied, None if supplied else detector())
+            name, url, files = recording.name, recording.url, recording.files
+            kind = FrameFolder if recording.is_folder else cls
+            yield kind(name, url, files, context, supplied=supplied, remark=placement.remark)
+        for file in folder.files.values() if folder else ():
+            yield PassedOver(file, "It is among the tracks, but is named for no video of this run.")
 
     @classmethod
-    def prepare(cls, settings: Settings) -> None:
+    def prepare(cls, settings: Settings, sources: Sequence[Source]) -> None:
         """Check that videos can be decoded and, unless tracks are supplied, people detected."""
         models.require("av")
         models.require("cv2")
         from reid_core.vision.detection import Detector
 
-        if not settings.footage.tracks:
+        if not all(source.tracks_digest for source in sources):
             Detector(settings.detector)
+
+    @property
+    def other_urls(self) -> Collection[str]:
+        """Its track files."""
+        return self.supplied.urls if self.supplied else ()
 
     @property
     def tracks_digest(self) -> str:
         """The digest of its track file, or "" if it has none."""
         return self.context.tracks.digest if self.context.tracks else ""
 
+    def outline(self, settings: Settings) -> Outline:
+        """Its camera and start, and where those and its tracks come from."""
+        context, remarks = self.context, [self.remark]
+        if self.supplied:
+            with naming(self.supplied.urls[0]):
+                remarks.append(self.supplied.remark())
+            remarks += [] if settings.footage.tracks else [_OWN_TRUTH]
+        start = math.nan if context.start is None else context.start
+        return Outline([View(context.camera, start, start, context.dated)], remarks)
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        """A stream that FFmpeg can decode."""
+        return open_file(self.url)
+
+    def frame_size(self) -> tuple[int, int]:
+        """The width and height of its upright frames."""
+        from reid_core.vision.decoding import decode
+
+        with self.open() as stream:
+            return next(decode(stream)).size
+
     def sections(self) -> list[Section]:
         """Stretches of a few minutes. With supplied tracks, which number frames, it is one."""
         models.require("av")
         from reid_core.vision.sections import divide
 
-        with open_file(self.url) as stream:
+        with self.open() as stream:
             found = divide(stream)
         return [Section(sum(each.seconds for each in found))] if self.context.tracks else found
 
@@ -112,16 +146,18 @@ class Video(Footage):
         self, section: Section, settings: Settings, threads: int, report: Callable[[float], None]
     ) -> Arrays:
         """Track and embed the people in one section."""
-        with open_file(self.url) as stream:
-            return self._reader(settings).read(stream, section, threads, report).to_arrays()
+        reader = self._reader(settings, self._tracks())
+        with self.open() as stream:
+            return reader.read(stream, section, threads, report).to_arrays()
 
     def join(self, sections: Sequence[Arrays], settings: Settings) -> Tracklets:
         """Its tracklets, with each one's mean score in the column ``detector_confidence``."""
-        reader, context = self._reader(settings), self.context
+        tracks, context = self._tracks(), self.context
+        reader = self._reader(settings, tracks)
         from reid_core.vision.pieces import Findings
 
         found = reader.tracklets([Findings.from_arrays(section) for section in sections])
-        with open_file(self.url) as stream:
+        with open_file(self.files[0].url) as stream:
             # By content, so that it survives renaming, and differs between files of one name.
             own_clock = xxhash.xxh3_64_hexdigest(stream.read(2**20), seed=self.files[0].size)
         start = context.start
@@ -144,122 +180,73 @@ class Video(Footage):
             ),
             thumbnails=[each.thumbnail for each in found] if settings.footage.thumbnails else None,
             boxes=[each.boxes for each in found],
+            notes=tracks.notes if tracks else (),
         )
 
-    def _reader(self, settings: Settings) -> "VideoReader":
+    def _reader(self, settings: Settings, tracks: Tracks | None) -> "VideoReader":
         models.require("av")
         from reid_core.vision.video import VideoReader
 
-        context, tracks = self.context, None
-        if context.tracks:
-            url = absolute(settings.footage.tracks or "")
-            url = url if find_file(url) else f"{url}/{context.tracks.name}"
-            with naming(url):
-                tracks = read_tracks(read_bytes(url))
-        return VideoReader(settings, tracks, context.split, context.ignore)
+        rows = tracks.rows if tracks else None
+        return VideoReader(settings, rows, self.context.split, self.context.ignore)
+
+    def _tracks(self) -> Tracks | None:
+        if not self.supplied:
+            return None
+        models.require("av")
+        return self.supplied.read(self.context.camera, self.name, self.frame_size())
 
 
-def _recordings(listings: Sequence[Listing]) -> list[Recording]:
-    recordings: dict[str, Recording] = {}
-    for listing in listings:
-        if videos := listing.with_suffix(VIDEO_SUFFIXES):
-            inside = [
-                file.url for name, file in listing.files.items() if footage_csv.is_footage_csv(name)
-            ]
-            lists = tuple(dict.fromkeys([*footage_csv.lists_near(listing.root), *inside]))
-            for name, file in videos.items():
-                recordings.setdefault(file.url, Recording(listing.root, name, file, lists))
-    return list(recordings.values())
+@dataclass(frozen=True)
+class FrameFolder(Video):
+    """A MOTChallenge sequence. Its ``files`` are its frames, and then its ``seqinfo.ini``."""
+
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        """Its frames as one video."""
+        return sequences.as_video(self.files)
+
+    def frame_size(self) -> tuple[int, int]:
+        """The width and height of its first frame."""
+        return read_image(self.files[0].url).size
+
+    def sections(self) -> list[Section]:
+        """One, since each would have to copy every frame."""
+        *frames, info = self.files
+        return [Section(float(len(frames) / sequences.frame_rate(info)))]
 
 
-def _describe(recordings: Sequence[Recording], settings: Settings) -> list[dict[str, Any]]:
-    urls = sorted({url for recording in recordings for url in recording.lists}, key=len)
-    lists = {url: footage_csv.read_entries(url, settings.timezone) for url in urls}
-    entries = [entry for listed in lists.values() for entry in listed]
-    by_url = {entry.url.lower(): entry for entry in entries} | {e.url: e for e in entries}
-    misspelt = cache(lambda url: footage_csv.misspelt(lists[url]))
-    contexts = []
-    for recording in recordings:
-        url = recording.file.url
-        entry = by_url.get(url) or by_url.get(url.lower())
-        try:
-            contexts.append(_placed(recording, entry, misspelt, settings.timezone))
-        except InputError as error:
-            contexts.append({"camera": "", "fault": str(error)})
-    if recordings and settings.footage.tracks:
-        _add_tracks(recordings, contexts, absolute(settings.footage.tracks))
-    return contexts
+def _own_truth(placement: Placement, settings: Settings) -> Supplied | None:
+    """A sequence's own tracks, unless the user has chosen a detector."""
+    truth = placement.recording.truth
+    if truth and settings.detector.model == DetectorSettings.model_fields["model"].default:
+        return in_file(sequences.TRUTH, truth)
+    return None
 
 
-def _placed(
-    recording: Recording,
-    entry: footage_csv.Entry | None,
-    misspelt: Callable[[str], footage_csv.Entry | None],
-    timezone: str,
-) -> dict[str, Any]:
-    camera = entry.camera if entry else ""
-    camera = camera or clocks.camera_from(recording.name, posixpath.basename(recording.root))
-    if entry and not math.isnan(entry.start):
-        return {"camera": camera, "start": entry.start, "dated": entry.dated}
-    start = clocks.start_from(recording.name, timezone)
-    if not math.isnan(start):
-        return {"camera": camera, "start": start, "dated": True}
-    for url in () if entry else recording.lists:
-        if wrong := misspelt(url):
-            raise InputError(
-                f"It is not in {url}, which lists {wrong.url}, a file that is not there. "
-                "Correct that path, or give this file a line."
-            )
-    return {"camera": camera, "start": None, "dated": False}
+def _context(
+    placement: Placement,
+    settings: Settings,
+    supplied: Supplied | None,
+    detector: DetectorSettings | None,
+) -> VideoContext:
+    footage = settings.footage
+    return VideoContext(
+        camera=placement.camera,
+        start=None if math.isnan(placement.start) else placement.start,
+        dated=placement.dated,
+        split=not supplied if footage.split is None else footage.split,
+        # Unset, it once went by the tracks. It is noted so still, or stores would read again.
+        drop_still=not supplied if footage.drop_still is None else footage.drop_still,
+        ignore=footage.ignore.get(placement.camera, []),
+        thumbnails=footage.thumbnails,
+        most_crops=None if footage.crops == _USUAL_CROPS else footage.crops,
+        tracks=supplied.file if supplied else None,
+        detector=detector,
+    )
 
 
-def _add_tracks(recordings: Sequence[Recording], contexts: list[dict[str, Any]], url: str) -> None:
-    """Match by path, or by a file name or camera that only one video has."""
-    if single := find_file(url):
-        if len(recordings) > 1:
-            raise InputError(f"--tracks {url} is one file, for several videos. Give a folder.")
-        contexts[0]["tracks"] = {"name": "", "digest": _digest(single)}
-        return
-    with naming("--tracks"):
-        files = list_folder(url)
-    names = {name.lower(): name for name in files} | {name: name for name in files}
-    keys = []
-    for recording, context in zip(recordings, contexts, strict=True):
-        path = posixpath.splitext(recording.name)[0]
-        inside = f"{posixpath.basename(recording.root)}/{path}"
-        keys.append([path, recording.name, inside, posixpath.basename(path), context["camera"]])
-    owners = Counter(key for own in keys for key in set(own))
-    for own, context in zip(keys, contexts, strict=True):
-        tried = [form.format(key) for key in own if owners[key] == 1 for form in _TRACK_FILES]
-        if name := next(filter(None, (names.get(n) or names.get(n.lower()) for n in tried)), None):
-            try:
-                context["tracks"] = {"name": name, "digest": _digest(files[name])}
-            except InputError as error:  # It is forbidden or archived.
-                context.setdefault("fault", str(error))
-        else:
-            fault = f"It has no track file. Put {own[0]}.txt in {url}, empty if nobody is in it."
-            context.setdefault("fault", fault)
-
-
-def _digest(file: File) -> str:
-    return xxhash.xxh3_128_hexdigest(read_bytes(file.url))
-
-
-def _how(context: Mapping[str, Any], settings: Settings) -> dict[str, Any]:
-    """The settings that bear on one video."""
-    footage, detected = settings.footage, not settings.footage.tracks
-    how: dict[str, Any] = {
-        "split": detected if footage.split is None else footage.split,
-        # Unset, it once meant `detected`. It is noted so still, or stores would be read again.
-        "drop_still": detected if footage.drop_still is None else footage.drop_still,
-        "ignore": [list(region) for region in footage.ignore.get(context["camera"], [])],
-        "thumbnails": footage.thumbnails,
-        "most_crops": None if footage.crops == FootageSettings().crops else footage.crops,
-    }
-    if detected:
-        detector = settings.detector
-        # Stores have always noted an unstated order as "bgr".
-        colour = detector.stated_colour or "bgr"
-        decided = {"model": models.identify(detector.model), "colour": colour}
-        how["detector"] = detector.model_copy(update=decided)
-    return how
+def _identified(detector: DetectorSettings) -> DetectorSettings:
+    """The settings, with the model named by its content."""
+    # Stores have always noted an unstated order as "bgr".
+    decided = {"model": models.identify(detector.model), "colour": detector.stated_colour or "bgr"}
+    return detector.model_copy(update=decided)

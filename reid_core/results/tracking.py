@@ -15,7 +15,7 @@ import numpy as np
 from reid_core._support.errors import InputError, naming
 from reid_core._support.files import absolute, find_file, list_folder, read_bytes
 from reid_core._support.types import Array
-from reid_core.readers.mot import read_tracks
+from reid_core.readers.tracks.reading import read_tracks
 from reid_core.results.exports.mot import Recording, recordings
 from reid_core.results.exports.tables import fitted
 from reid_core.results.snapshot import Snapshot

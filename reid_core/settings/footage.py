@@ -71,7 +71,10 @@ class FootageSettings(Section):
     """Tracking, and what is kept of each tracklet."""
 
     tracks: str | None = Field(
-        None, description="A folder of MOTChallenge files to use instead of the detector."
+        None, description="A folder of track files to use instead of the detector."
+    )
+    pattern: str | None = Field(
+        None, description="Where a video's path has its camera and start: {camera}/%Y%m%d_%H%M%S."
     )
     split: bool | None = Field(
         None,

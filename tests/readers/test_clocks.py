@@ -94,7 +94,7 @@ def test_unclear_times_are_refused(texts, message):
         (f"door-{NINE:.0f}.ts", "door", NINE),
         ("door/2024/01/31/090000.mp4", "door", NINE),
         ("2024-01-31/01/09.00.00.mp4", "01", NINE),
-        ("2024-01-31/09/door/00.15.mp4", "door", NINE + 15),
+        ("2024-01/31/09/door/00.15.mp4", "door", NINE + 15),
         ("door/2024-01-31/0001.mp4", "door", None),
         ("2001/2024-01-31/090000.mp4", "2001", NINE),
         ("2001/2024/01/31/090000.mp4", "2001", NINE),

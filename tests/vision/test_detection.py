@@ -6,7 +6,7 @@ import pytest
 from onnx.helper import make_node
 from PIL import Image
 
-from reid_core.readers.mot import read_tracks
+from reid_core.readers.tracks.reading import read_tracks
 from reid_core.settings.footage import DetectorSettings
 from reid_core.vision import models
 from reid_core.vision.boxes import overlaps

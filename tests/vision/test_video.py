@@ -7,8 +7,8 @@ from onnx.helper import make_node
 from fixtures.footage import walker
 from reid_core._support.errors import InputError
 from reid_core.readers.discovery import find_sources
-from reid_core.readers.mot import read_tracks
 from reid_core.readers.reading import read
+from reid_core.readers.tracks.reading import read_tracks
 from reid_core.settings import Settings
 
 
@@ -131,7 +131,7 @@ def test_track_files_as_trackers_write_them(text):
     assert read_tracks(text.encode()).tolist() == [[1, 7, -1, 2, 3, 4], [2, 7, 1.5, 2, 3, 4]]
 
 
-@pytest.mark.parametrize("line", ["2,7,1,2", "2,-1,1,2,3,4", "2,7,1,2,x,4", "1,7,9,9,9,9"])
+@pytest.mark.parametrize("line", ["2,7,1,2", "2,-2,1,2,3,4", "2,7,1,2,x,4", "1,7,9,9,9,9"])
 def test_a_bad_track_line_is_named(line):
     with pytest.raises(InputError, match="Line 3"):
         read_tracks(f"1,7,1,2,3,4\n\n{line}\n".encode())

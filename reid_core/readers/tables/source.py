@@ -11,8 +11,8 @@ from reid_core._support.errors import InputError
 from reid_core._support.files import File, open_file
 from reid_core.readers import sheets
 from reid_core.readers.columns import plain
-from reid_core.readers.footage_csv import is_footage_csv
 from reid_core.readers.listing import Listing
+from reid_core.readers.recordings.footage_csv import is_footage_csv
 from reid_core.readers.source import Context, Outline, PassedOver, Source, View
 from reid_core.readers.tables import assembly, selection
 from reid_core.readers.tables.format import Columns, TableFile

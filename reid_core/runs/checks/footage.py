@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from reid_core._support.errors import FetchError, InputError
-from reid_core._support.files import open_file
 from reid_core.methods.runner import Runner
 from reid_core.readers.videos import Video
 from reid_core.runs.sources import Arrival
@@ -69,7 +68,7 @@ def _probe_some(videos: Sequence[tuple[str, Video]]) -> list[tuple[object, ...]]
     rows: list[tuple[object, ...]] = []
     for content, video in videos:
         try:
-            with open_file(video.url) as stream:
+            with video.open() as stream:
                 extent = probe(stream)
         except (FetchError, InputError):  # The recorder has moved or replaced it since it was read.
             continue

@@ -1,0 +1,1 @@
+"""Which camera made a recording, and when it began. `placing` puts the other modules together."""

@@ -1,0 +1,65 @@
+"""A time as a file's path spells it, turned into seconds."""
+
+import math
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import timezone as fixed_zone
+from zoneinfo import ZoneInfo
+
+from reid_core._support.errors import InputError
+
+YEAR, MONTH, DAY = r"(?:19[7-9]|20\d)\d", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])"
+
+Stamp = Mapping[str, str]
+"""The parts of a time, as text: ``year``, ``month``, ``day``, ``hour``, ``minute``, ``second``,
+``fraction``, ``half`` (am or pm) and ``zone``. Or ``unix`` and its ``fraction``. Any may be absent.
+"""
+
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_OFFSET = re.compile(r"([+-])(\d\d?)\D?(\d\d)?$")
+_NEEDED = ("year", "month", "day", "hour", "minute")
+
+
+def seconds_of(stamp: Stamp, timezone: str) -> float:
+    """Seconds since 1970, or NaN if it stops short of a minute. ``timezone`` is the default zone.
+
+    >>> seconds_of(dict(year="70", month="Jan", day="1", hour="1", minute="02"), "Europe/Paris")
+    120.0
+    """
+    fraction = stamp.get("fraction") or "0"
+    if unix := stamp.get("unix"):
+        return float(f"{unix}.{fraction}")
+    if not all(map(stamp.get, _NEEDED)):
+        return math.nan
+    year, day, hour, minute = (int(stamp[part]) for part in _NEEDED if part != "month")
+    if year < 100:
+        year += 1900 if year >= 70 else 2000
+    month = stamp["month"].lower()
+    if half := stamp.get("half"):
+        hour = hour % 12 + (12 if half.lower() == "pm" else 0)
+    zone = _zone(stamp.get("zone", ""), timezone)
+    second, microsecond = int(stamp.get("second") or 0), int(fraction[:6].ljust(6, "0"))
+    month_number = int(month) if month.isdecimal() else MONTHS.index(month) + 1
+    try:
+        moment = datetime(year, month_number, day, hour, minute, second, microsecond, zone)
+    except ValueError:
+        raise InputError(
+            f"Its name has the date {year}-{month}-{day:02}, which is in no calendar. "
+            "Rename it, or list it in a footage.csv."
+        ) from None
+    if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+        raise InputError(
+            f"Its name has the time {moment:%Y-%m-%d %H:%M:%S}, which daylight saving in "
+            f"{timezone} repeats or skips. List it in a footage.csv with its offset from UTC, as "
+            "in 2024-10-27T02:30:00+01:00."
+        )
+    return moment.timestamp()
+
+
+def _zone(text: str, default: str) -> tzinfo:
+    """The zone of "Z", "UTC", "GMT+1", "-0500" or "+01_00", or the default for ""."""
+    if offset := _OFFSET.search(text):
+        ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return fixed_zone(-ahead if offset[1] == "-" else ahead)
+    return UTC if text else ZoneInfo(default)
