@@ -15,6 +15,7 @@ from reid_core._support.arguments import PositiveCount, checked
 from reid_core._support.errors import InputError
 from reid_core.results import corrections
 from reid_core.results.exports import exporting, tables
+from reid_core.results.questions.asking import questions
 from reid_core.results.selection import Filters, Selection
 from reid_core.results.snapshot import Snapshot, reading
 from reid_core.settings import Settings
@@ -87,6 +88,10 @@ class OpenStore:
     def changes(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """The tracklets whose identity changed, by the time of the change."""
         return self._selected(tables.changes, filters)
+
+    def questions(self, **filters: Unpack[Filters]) -> pd.DataFrame:
+        """What is most worth asking a person, the best question first."""
+        return self._selected(questions, filters)
 
     def corrections(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """The log of corrections, oldest first."""

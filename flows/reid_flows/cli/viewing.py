@@ -25,6 +25,7 @@ class What(StrEnum):
     journeys = auto()
     transitions = auto()
     changes = auto()
+    questions = auto()
     corrections = auto()
     mot = auto()
     features = auto()

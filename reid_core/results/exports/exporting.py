@@ -14,11 +14,12 @@ from reid_core.results.exports.features import write_features
 from reid_core.results.exports.mot import write_mot
 from reid_core.results.exports.tables import fitted
 from reid_core.results.exports.writing import write_csv, write_parquet
+from reid_core.results.questions.asking import questions
 from reid_core.results.selection import Selection
 from reid_core.results.snapshot import Snapshot
 from reid_core.vision import models
 
-TABLES = tables.TABLES | {"corrections": corrections}
+TABLES = tables.TABLES | {"corrections": corrections, "questions": questions}
 # The endings that each kind of file may have. A folder gets the first.
 _FORMATS = dict.fromkeys(TABLES, (".csv", ".parquet")) | {"features": (".npz", ".parquet", ".csv")}
 

@@ -1,0 +1,1 @@
+"""What is most worth asking a person: likely splits and wrong merges."""
