@@ -20,7 +20,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from minutes import cut_into_minutes
 
+from reid_core.results.snapshot import Snapshot
 from reid_flows.cli import app
 
 HEADER = "| Site | Measure | Figure | Floor | Target |\n|---|---|--:|--:|--:|"
@@ -58,21 +60,30 @@ class Bench:
         return figures
 
     def video(self, name, footage, truth):
-        """The figures of raw video, read with YOLOX-Nano and OSNet."""
-        store, models = self.video_stores / f"{name}.zarr", self.data.parent / "models"
-        arguments = ["--refit"]
-        if not store.exists():
-            arguments = [self.data / footage, "--detector", models / "yolox_nano.onnx"]
-            arguments += ["--embedder", models / "osnet_x0_25_msmt17.onnx"]
-        reidnet("run", *arguments, "--store", store, *self.runner)
-        printed = reidnet("evaluate", store, "--json", "--truth", self.data / truth)
-        scores = json.loads(printed)["tracking"]
-        return {
-            "IDF1": scores["idf1"],
-            "HOTA": scores["hota"],
-            "Boxes found": scores["boxes_found"],
-            "People": head_count(store),
-        }
+        """The figures of raw video."""
+        store = self.video_stores / f"{name}.zarr"
+        if store.exists():
+            reidnet("run", "--refit", "--store", store, *self.runner)
+        else:
+            self.add_footage(self.data / footage, store)
+        return video_figures(store, self.data / truth)
+
+    def add_footage(self, footage, store):
+        """Read footage with YOLOX-Nano and OSNet."""
+        models = self.data.parent / "models"
+        options = ["--detector", models / "yolox_nano.onnx"]
+        options += ["--embedder", models / "osnet_x0_25_msmt17.onnx"]
+        reidnet("run", footage, *options, "--store", store, *self.runner)
+
+
+def video_figures(store, truth):
+    scores = json.loads(reidnet("evaluate", store, "--json", "--truth", truth))["tracking"]
+    return {
+        "IDF1": scores["idf1"],
+        "HOTA": scores["hota"],
+        "Boxes found": scores["boxes_found"],
+        "People": head_count(store),
+    }
 
 
 def reidnet(*arguments):
@@ -83,8 +94,15 @@ def reidnet(*arguments):
 
 
 def head_count(store):
-    status = json.loads(reidnet("status", store, "--json"))
-    return status.get("people", status["identities"])
+    return json.loads(reidnet("status", store, "--json"))["people"]
+
+
+def seconds_in_two_rooms(store):
+    """For how long identities were in two cameras at once, counting only more than a second."""
+    rows = Snapshot(store).rows[["identity", "camera", "start", "end"]]
+    pairs = rows.merge(rows, on="identity").query("camera_x < camera_y")
+    shared = pairs[["end_x", "end_y"]].min(axis=1) - pairs[["start_x", "start_y"]].max(axis=1)
+    return shared[shared > 1].sum()
 
 
 def table(name, *options, without=(), rerank=False):
@@ -100,6 +118,21 @@ def table(name, *options, without=(), rerank=False):
 def video(name, footage=None, truth=None):
     """A site that is raw video."""
     return lambda bench: bench.video(name, footage or f"{name}/footage", truth or f"{name}/gt")
+
+
+def office_by_the_minute(bench):
+    """The office as one-minute files, with a run after each minute."""
+    folder = Path(tempfile.mkdtemp(dir=bench.scratch))
+    store, in_two_rooms = folder / "site.zarr", []
+    for footage in cut_into_minutes(bench.data / "nlpr_mct3", folder):
+        bench.add_footage(footage, store)
+        in_two_rooms.append(seconds_in_two_rooms(store))
+    cut, whole = video_figures(store, folder / "truth"), video("nlpr_mct3")(bench)
+    return cut | {
+        "IDF1 lost to the cuts": whole["IDF1"] - cut["IDF1"],
+        "People gained or lost": abs(whole["People"] - cut["People"]),
+        "Seconds in two rooms": max(in_two_rooms),
+    }
 
 
 def market_train(bench):
@@ -206,6 +239,14 @@ SITES = {
         {"IDF1": at_least(78, 84), "HOTA": at_least(), "People": (Range(12, 17), Range(14, 14))},
         people=14,
     ),
+    "nlpr_mct3_minutes": Site(
+        office_by_the_minute,
+        {
+            "IDF1 lost to the cuts": at_most(2),
+            "People gained or lost": at_most(1),
+            "Seconds in two rooms": at_most(0),
+        },
+    ),
     "tud_stadtmitte": Site(
         video("tud_stadtmitte", "single_views/footage/tud_stadtmitte.mp4", "single_views/gt"),
         {"Boxes found": at_least(85, 92)},
@@ -256,7 +297,7 @@ def main():
         for name in arguments.sites or SITES:
             figures = SITES[name].figures(bench)
             for measure, (floor, target) in SITES[name].goals.items():
-                figure = f"{figures[measure]:.{0 if measure == 'People' else 1}f}"
+                figure = f"{figures[measure]:.{0 if measure.startswith('People') else 1}f}"
                 print(f"| `{name}` | {measure} | {figure} | {floor} | {target} |", flush=True)
                 if figures[measure] not in floor:
                     missed.append(f"{name} ({measure})")

@@ -8,7 +8,14 @@ from scipy import optimize, stats
 from scipy.special import expit
 
 from plaza import CORNERS, Camera, film, paths_of, together
-from reid_core.algorithms.position import continuation, floor_maps, homography, triplets, walks
+from reid_core.algorithms.position import (
+    continuation,
+    floor_maps,
+    homography,
+    rooms,
+    triplets,
+    walks,
+)
 from reid_core.algorithms.position.overlap import FloorMap, PathPairs, TwoViews
 from reid_core.algorithms.position.paths import Paths, Spots, meeting
 from reid_core.algorithms.similarity.transit import Sightings
@@ -172,7 +179,20 @@ def test_contraction_leaves_nothing_to_join_and_joins_nothing_forbidden(seed):
     assert (between.diagonal() >= 2 * np.maximum(np.bincount(group, minlength=25) - 1, 0)).all()
 
 
-def test_a_walk_down_a_corridor_does_not_make_its_ends_overlap():
-    seen = Sightings(np.array([0, 1, 2, 2]), np.array([0, 3, 7, 0.0]), np.array([5, 10, 12, 5.0]))
-    together = walks.seen_at_once(np.array([0, 0, 0, 3]), seen, 3)
-    assert np.argwhere(np.triu(together)).tolist() == [[0, 1], [1, 2]]
+def test_the_rows_of_a_group_that_were_in_view_together():
+    random = np.random.default_rng(0)
+    start, end = np.sort(random.integers(0, 20, (2, 60)), axis=0).astype(float)
+    start[0], group = np.nan, random.integers(0, 4, 60)
+    shared = np.minimum.outer(end, end) - np.maximum.outer(start, start)
+    expected = (shared > 1) & np.equal.outer(group, group) & ~np.eye(60, dtype=bool)
+    found = rooms.at_once(group, Sightings(np.zeros(60, int), start, end))
+    assert sorted(np.transpose(found).tolist()) == np.argwhere(expected).tolist()
+
+
+@pytest.mark.parametrize(
+    ("people", "at_once", "overlap"), [(10, 2, False), (10, 5, True), (1, 1, True), (1, 0, False)]
+)
+def test_a_few_people_in_two_rooms_at_once_are_taken_for_mistakes(people, at_once, overlap):
+    camera, person = np.divmod(np.arange(2 * people), people)
+    start = 100.0 * person + 20 * camera * (person >= at_once)
+    assert rooms.overlap_by_matches(person, Sightings(camera, start, start + 5))[0, 1] == overlap

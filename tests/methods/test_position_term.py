@@ -4,15 +4,19 @@ import json
 
 import numpy as np
 import pytest
+from sites import seconds_in_two_rooms
 
 from harness import cli, run, save
 from plaza import CORNERS, Camera, film, together
+from reid_core.algorithms.position import fragments
+from reid_core.methods.adaptive.terms import position_steps
 from reid_core.results.snapshot import Snapshot
 
 A, B, C = CORNERS
 SITES = {
     "flat": lambda: film(CORNERS),
     "wrong clocks": lambda: film([A, B._replace(ahead=31.4), C._replace(ahead=-600)]),
+    "dressed alike": lambda: film(CORNERS, noise=1.3),
     "stairs": lambda: film(CORNERS, ground=lambda x, y: (0.6 * x).clip(0, 2)),
     "moved camera": lambda: together(
         film(CORNERS), film([A, B, Camera((-9, 9, 5))], begins=130, seed=1)
@@ -43,3 +47,44 @@ def test_the_store_keeps_each_pairs_clock_offset_through_a_quiet_day(tmp_path):
     floors = Snapshot(store).model["floors"]
     offsets = dict(zip(map(tuple, floors["cameras"].tolist()), floors["offset"], strict=True))
     assert offsets == pytest.approx({("0", "1"): 5, ("0", "2"): 0, ("1", "2"): -5}, abs=0.2)
+
+
+def disguised(table, share, seed=0):
+    """The table, in which a share of the tracklets look like nobody."""
+    random = np.random.default_rng(seed)
+    ids, tracklet = np.unique(table["tracklet"], return_inverse=True)
+    is_disguised = (random.random(len(ids)) < share)[tracklet, None]
+    nobody = random.normal(size=(len(ids), 32))[tracklet]
+    return table | {
+        "features": np.where(is_disguised, nobody + table["features"] / 2, table["features"])
+    }
+
+
+def test_fragments_join_their_people(tmp_path, monkeypatch):
+    table = disguised(film([A], people=100, seconds=400, noise=0.4), 0.15)
+    monkeypatch.setattr(position_steps, "_SURE", np.inf)  # or walks would leave few fragments
+    attached = f1(tmp_path / "with", table)
+    monkeypatch.setattr(fragments, "SLIGHT", 0)
+    assert attached > f1(tmp_path / "without", table) + 2
+
+
+def test_twins_in_separate_rooms_are_two_people(tmp_path):
+    here = film([A], people=12, noise=0.3)
+    there = here | {"camera": here["camera"] + 1, "tracklet": here["tracklet"] + 1000}
+    delay = np.random.default_rng(0).uniform(30, 90, 12) * (np.arange(12) > 0)
+    there["start"] = there["start"] + delay[there["label"]]
+    run(tmp_path / "store", save(tmp_path / "site.npz", together(here, there)))
+    assert seconds_in_two_rooms(tmp_path / "store") == 0
+    assert Snapshot(tmp_path / "store").rows["identity"].nunique() == 13
+
+
+@pytest.mark.parametrize("case", ["no times", "one box", "one camera without", "all in one spot"])
+def test_boxes_that_say_little_are_no_trouble(case, tmp_path):
+    table = film(CORNERS, people=12, noise=0.3)
+    changed = {
+        "no times": {"start": None},
+        "one box": {"tracklet": None},
+        "one camera without": {"box": np.where(table["camera"][:, None], table["box"], np.nan)},
+        "all in one spot": {"box": np.ones_like(table["box"])},
+    }
+    assert f1(tmp_path, table, **changed[case]) > 90

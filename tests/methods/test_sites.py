@@ -9,7 +9,14 @@ from harness import ROOT
 
 SLACK = 2  # points; rounding on another processor can move a figure by about one
 COUNT_SLACK = 0.03  # of the true head count, and one person at least
-SLOW = {"epfl_terrace", "nlpr_mct3", "tud_stadtmitte", "new_site_noise", "ccm_new_site"}
+SLOW = {
+    "epfl_terrace",
+    "nlpr_mct3",
+    "nlpr_mct3_minutes",
+    "tud_stadtmitte",
+    "new_site_noise",
+    "ccm_new_site",
+}
 
 
 def documented(site):

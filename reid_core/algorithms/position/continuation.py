@@ -10,7 +10,8 @@ from reid_core.algorithms.position.paths import Paths, meeting
 from reid_core.algorithms.similarity.cameras import spread_over
 from reid_core.tracklets.observations import TOGETHER_SECONDS
 
-_LONGEST_GAP = 4.0  # seconds; after that, someone who turned could be anywhere
+LONGEST_GAP = 4.0
+"""Seconds for which a track is followed on. After that, someone who turned could be anywhere."""
 _STRIDE = 0.75  # seconds over which a path's velocity is measured
 # How far a true continuation typically is from the expected one. Chosen for the likelihood of the
 # true continuations on the sites of docs/sites.md, which changes little if they are halved.
@@ -63,7 +64,7 @@ def continuations(paths: Paths) -> Continuations:
     where everybody's path ends and begins.
     """
     earlier, later = meeting(
-        paths.end - TOGETHER_SECONDS, paths.end + _LONGEST_GAP, paths.start, paths.start
+        paths.end - TOGETHER_SECONDS, paths.end + LONGEST_GAP, paths.start, paths.start
     )
     in_turn = (paths.start[later] > paths.start[earlier]) & (paths.end[later] > paths.end[earlier])
     earlier, later = earlier[in_turn], later[in_turn]

@@ -76,6 +76,25 @@ def learn(views: TwoViews, matches: PathPairs, earlier: Sequence[FloorMap] = ())
     return Overlap(floors, [count / total for count in counts])
 
 
+def guess(views: TwoViews, matches: PathPairs, guesses: PathPairs) -> Overlap:
+    """A map where the ``matches`` are too few to give one, as when people are dressed alike.
+
+    Most of the ``guesses`` may be wrong. The matches only limit how much the map counts.
+    """
+    if not (rough := fitting.search(views, guesses)) or not (
+        floor := _proven(views, rough, guesses)
+    ):
+        return Overlap([], [])
+    at_once = matches.take(views.shared_time(matches, floor.offset)[1] >= STEP)
+    share = (np.count_nonzero(views.evidence(floor, at_once) > 0) + 1) / (len(at_once.here) + 2)
+    return Overlap([floor], [share]) if share >= _LEAST_EXPLAINED else Overlap([], [])
+
+
+def sampled_at_once(views: TwoViews) -> PathPairs:
+    """Some paths here, each with all those there that were in view with it, if the clocks agree."""
+    return views.at_once(0, spread_over(len(views.here.row), _SAMPLED_PATHS))
+
+
 def _proven(views: TwoViews, floor: FloorMap, matches: PathPairs) -> FloorMap | None:
     """The map refined, if it then beats the same map with wrong clocks."""
     moving = np.flatnonzero(_moves(views.here))

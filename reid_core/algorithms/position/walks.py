@@ -5,10 +5,7 @@ from scipy import optimize, sparse
 from scipy.special import expit
 
 from reid_core._support.types import Array
-from reid_core.algorithms.position.paths import meeting
 from reid_core.algorithms.similarity.cameras import spread_over
-from reid_core.algorithms.similarity.transit import Sightings
-from reid_core.tracklets.observations import TOGETHER_SECONDS
 
 # What `prior_log_odds` gives where a site has few pairs: the log-odds of a typical pair, and their
 # rise with each standard deviation of looks and of any further clue. The sites of docs/sites.md
@@ -63,15 +60,3 @@ def contract(first: Array, second: Array, log_odds: Array, rows: int, threshold:
         kept = (one != other) & may_join[one] & may_join[other]
         edges = sparse.csr_array((edges.data[kept], (one[kept], other[kept])), edges.shape).tocoo()
     return group
-
-
-def seen_at_once(walk: Array, seen: Sightings, cameras: int) -> Array:
-    """(cameras, cameras) whether two cameras ever saw one walk together."""
-    rows = np.flatnonzero(seen.end - seen.start > TOGETHER_SECONDS)
-    # Ranks keep the order of the times, and let each walk have a stretch of one axis to itself.
-    times = np.concatenate([seen.start[rows], seen.end[rows] - TOGETHER_SECONDS])
-    start, end = np.unique(times, return_inverse=True)[1].reshape(2, -1) + walk[rows] * len(times)
-    one, other = meeting(start, end, start, end)
-    together = np.zeros((cameras, cameras), bool)
-    together[seen.camera[rows[one]], seen.camera[rows[other]]] = True
-    return together & ~np.eye(cameras, dtype=bool)

@@ -9,7 +9,7 @@ from scipy import sparse
 from reid_core._support.types import Array, Arrays
 from reid_core.algorithms.matching.linkage import confidence
 from reid_core.algorithms.matching.votes import closure
-from reid_core.methods.adaptive import candidates, grouping, model, weighing
+from reid_core.methods.adaptive import candidates, fragments, grouping, model, weighing
 from reid_core.methods.adaptive.candidates import Shortlist
 from reid_core.methods.adaptive.context import Candidates, Context, Identities, Rows
 from reid_core.methods.adaptive.schedule import SCHEDULE
@@ -51,12 +51,14 @@ class Adaptive(Method):
     ----------
     looks, transit, terms : the two terms that find candidates, and all of them.
     route_candidates : for each of the looks' shortlists, the further pairs that transit finds.
+    apart : (cameras, cameras) which the latest round took never to see one person at once.
     round : the place in the schedule, from 0.
     identities, support : the latest round's result, and the matrix that it was linked from.
     """
 
     windowed = True
     looks: Looks
+    apart: Array
 
     def __init__(self, window: Window, settings: Settings, runner: Runner) -> None:
         super().__init__(window, settings, runner)
@@ -107,7 +109,7 @@ class Adaptive(Method):
     def barrier(self, matches: Matches) -> Round:
         """Group the rows into identities."""
         plan, before = SCHEDULE[self.round], self.identities.read().identity
-        apart = self.transit.routes.read().apart() & ~self.position.overlapping
+        apart = self.apart = self.position.apart(self.transit.routes.read().apart())
         identity, self.support = grouping.group(
             self.context, matches, apart, cautious=plan.cautious
         )
@@ -149,6 +151,10 @@ class Adaptive(Method):
 
         identity = self.identities.read().identity
         sureness = confidence(self.support, identity, rows.is_listed)
+        identity, moved = fragments.attach(
+            self.position, self.identities, self.looks.space, self.apart
+        )
+        sureness = np.where(np.isnan(moved), sureness, moved)
         sureness[~rows.is_open] = np.nan
         notes = () if has_matches or self.context.count == 1 else (_NOBODY,)
         return Fit(identity, sureness, groups, notes)
