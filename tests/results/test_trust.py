@@ -3,12 +3,15 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import reid_core
 from fixtures.footage import film
 from harness import cli, run, save
 from reid_core import simulate
+from reid_core.runs.checks.recent import Recent
+from reid_core.runs.checks.silence import silent_cameras
 from reid_core.vision.probing import probe
 
 HOUR = np.timedelta64(3600, "s")
@@ -121,6 +124,38 @@ def test_videos_that_are_black_empty_or_stopped(tmp_path):
     assert reid_core.status(store)["last_footage"]["dark"] == "2026-01-05 17:00:02"
     cli("forget", store, "--camera", "yard")
     assert "yard" not in cli("status", store).out
+
+
+@pytest.mark.parametrize(
+    ("people_until", "picture_until", "video_until", "expected"),
+    [
+        ([18], [24], [24], None),
+        ([12], [12], [12], ("stopped", 12, 12)),
+        ([12], [13], [24], ("black", 13, 11)),
+        ([12], [24], [24], ("nobody", 12, 12)),
+        ([18], [19], [24], None),  # The lights went off once everyone had left.
+        ([12, 12], [13, 13], [24, 24], None),  # This room closes at one every day.
+        ([12, 12], [12, 12], [12, 12], None),  # It records only while it is open.
+        ([18, 12], [24, 13], [24, 24], ("black", 24 + 13, 11)),
+        ([18, 12], [24, 12], [24, 12], ("stopped", 24 + 12, 12)),
+    ],
+)
+def test_a_camera_that_falls_silent_during_a_day(
+    people_until, picture_until, video_until, expected
+):
+    """Each list has an hour for each day. The other cameras see people from 8 to 18."""
+    rows, videos = [], []
+    for number, own in enumerate(zip(people_until, picture_until, video_until, strict=True)):
+        for camera, hours in {"room": own, "door": (18, 24, 24), "hall": (18, 24, 24)}.items():
+            midnight = 24 * number
+            people, picture, video = 3600.0 * (midnight + np.array(hours))
+            rows += [(camera, end) for end in np.arange(people, 3600 * (midnight + 8), -300)]
+            videos.append((camera, True, 3600.0 * midnight, video, picture))
+    rows = pd.DataFrame(rows, columns=["camera", "end"]).eval("start = end\nmoment = end")
+    videos = pd.DataFrame(videos, columns=["camera", "timed", "start", "end", "picture_end"])
+    found = silent_cameras(Recent(rows.assign(clock=""), videos, videos["end"].max(), {}))
+    in_hours = {name: (f.kind, f.time / 3600, f.seconds / 3600) for name, f in found.items()}
+    assert in_hours == ({"room": expected} if expected else {})
 
 
 @pytest.mark.parametrize("ending", [".mp4", ".mkv", ".ts"])

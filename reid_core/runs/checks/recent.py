@@ -61,6 +61,11 @@ class Recent:
         return self.rows[self.rows["moment"] > self.end - DAY]
 
     @cached_property
+    def cameras_with_people(self) -> set[str]:
+        """The cameras that have a tracklet in the last 24 hours."""
+        return set(self.today["camera"].unique())
+
+    @cached_property
     def yesterday(self) -> pd.DataFrame:
         """The rows of the 24 hours before those."""
         return self.rows[self.rows["moment"].between(self.end - 2 * DAY, self.end - DAY)]
