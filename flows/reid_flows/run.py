@@ -21,7 +21,8 @@ from reid_core.runs.request import Outcome, Request
 from reid_core.runs.update import update
 from reid_core.settings.loading import merge, overrides, resolve
 from reid_flows import errors
-from reid_flows.progress import Progress, show_dashboard
+from reid_flows.artifacts import FlowProgress
+from reid_flows.progress import show_dashboard
 from reid_flows.summary import show_details, summarise
 from reid_tasks.cluster import local_cluster
 from reid_tasks.stages import DaskStages
@@ -99,14 +100,16 @@ def run_here(request: Request, scheduler: str) -> Outcome:
 
 def _update(request: Request, scheduler: str | None, *, in_process: bool) -> Outcome:
     workers = resolve({}, request.settings).workers
-    progress = Progress()
+    progress = FlowProgress()
     if in_process:
-        return update(request, Threads(workers, progress))
+        return update(request, Threads(workers, progress, progress.meter))
     for name in ("distributed", "prefect.task_runner.dask"):  # They log every connection.
         logging.getLogger(name).setLevel(logging.WARNING)
     own_cluster = None if scheduler else lambda: local_cluster(workers)
     with DaskTaskRunner(address=scheduler, cluster_class=own_cluster) as runner:
-        return update(request, DaskStages(runner, request, progress, show_dashboard))
+        return update(
+            request, DaskStages(runner, request, progress, show_dashboard, progress.meter)
+        )
 
 
 def _record(outcome: Outcome) -> State[Outcome]:

@@ -1,13 +1,12 @@
 """How long a video lasts and whether its picture is blank, from a few of its key frames."""
 
-from typing import IO, NamedTuple
+from typing import IO, NamedTuple, cast
 
 import av
 import numpy as np
 from av.container import InputContainer
 
-from reid_core._support import limits
-from reid_core._support.errors import parsing
+from reid_core.vision.packets import open_video
 
 _SAMPLES = 16  # A blank video is searched back in this many steps, for where its picture ended.
 _THUMBNAIL = (64, 36)  # Each pixel averages away a sensor's noise.
@@ -28,12 +27,11 @@ class Extent(NamedTuple):
 
 def probe(stream: IO[bytes]) -> Extent | None:
     """The video's `Extent`, or None if it states no length. It usually decodes one frame."""
-    options = {"protocol_whitelist": "none", "max_pixels": str(limits.PIXELS)}
-    with parsing("a video", av.FFmpegError), av.open(stream, "r", options=options) as file:
-        video = file.streams.best("video")
-        if not (file.duration and isinstance(video, av.VideoStream)):
+    with open_video(stream) as demuxer:
+        video, file = demuxer.video, cast(InputContainer, demuxer.video.container)
+        seconds = demuxer.promised_seconds or (file.duration or 0) / av.time_base
+        if seconds <= 0:
             return None
-        seconds = file.duration / av.time_base
         for moment in np.linspace(seconds, 0, _SAMPLES + 1):
             frame = _key_frame(file, video, moment)
             if frame is not None and not _is_blank(frame):

@@ -6,7 +6,8 @@ A Prefect task costs some fifty times what a Dask task does, so a pair of camera
 import math
 import uuid
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property, partial
 from types import NoneType
 from typing import Any, TypeVar, cast
@@ -20,11 +21,11 @@ from prefect_dask.task_runners import DaskTaskRunner
 
 from reid_core._support.cpus import Load
 from reid_core._support.errors import InputError
-from reid_core._support.executors import Executor, Watch
+from reid_core._support.executors import Executor, Meter, Report, Watch, unmetered
 from reid_core._support.files import absolute
 from reid_core.runs.request import Request
 from reid_tasks.withholding import revealing, withholding
-from reid_tasks.worker import Step, attempt, call, host_of, lock_holder, visible
+from reid_tasks.worker import Relay, Step, attempt, call, host_of, lock_holder, visible
 
 T = TypeVar("T")
 _WORKER_WAIT_SECONDS = 120
@@ -51,11 +52,13 @@ class DaskStages(Executor):
         request: Request,
         watch: Watch,
         connected: Callable[[str], None],
+        meter: Meter = unmetered,
     ) -> None:
         self.runner = runner
         self.request = request
         self.watch = watch
         self.connected = connected
+        self.meter = meter
 
     def __call__(self, stage: str, calls: Mapping[str, Callable[[], T]], /) -> list[T]:
         """Run named calls as Dask tasks, and return their results in order."""
@@ -68,6 +71,17 @@ class DaskStages(Executor):
         done: list[T] = []  # Prefect would keep what a task returns until the flow ends.
         revealing(partial(_stage, name, quote(lambda: done.append(work()))))
         return done.pop()
+
+    @contextmanager
+    def metering(self, seconds: float) -> Iterator[Report]:
+        """Steps report through Dask's events, which reach ``meter`` from any machine."""
+        client, topic = self.client, f"footage-{uuid.uuid4().hex}"
+        with self.meter(seconds) as report:
+            client.subscribe_topic(topic, lambda event: report(*event[1]))
+            try:
+                yield Relay(topic)
+            finally:
+                client.unsubscribe_topic(topic)
 
     def _fan_out(self, stage: str, calls: Mapping[str, Callable[[], T]]) -> list[T]:
         client, run = self.client, uuid.uuid4().hex[:8]

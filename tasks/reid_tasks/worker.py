@@ -40,6 +40,17 @@ class Step(Generic[T]):
         return self.key
 
 
+@dataclass(frozen=True)
+class Relay:
+    """The `Report` of a step on a worker: it sends the client a Dask event under ``topic``."""
+
+    topic: str
+
+    def __call__(self, section: str, seconds: float) -> None:
+        """Say how many seconds of a section are read."""
+        get_worker().log_event(self.topic, (section, float(seconds)))
+
+
 def call(step: Step[T]) -> T:
     """Do a step's work, with one BLAS thread and its share of this machine's cores."""
     _limit_blas(len(sys.modules))

@@ -12,6 +12,7 @@ from fixtures.footage import BlobDetector, draw, film
 from harness import cli, rows_of, run
 from reid_core import open_store
 from reid_core.vision import detection
+from reid_core.vision.excerpts import frames_around
 
 FRAMES = 40
 
@@ -99,6 +100,26 @@ def test_other_footage_under_the_old_name_is_never_shown(tmp_path):
     assert "is gone" in cli("export", store, *options, code=2).err
     assert not (tmp_path / "out.mp4").exists()
     cli("export", store, *options, "--camera", "hall")
+
+
+@pytest.mark.parametrize("ending", [".mp4", ".ts"])
+def test_an_excerpt_has_the_frames_that_decoding_everything_gives(ending, tmp_path):
+    with av.open(str(path := tmp_path / f"clip{ending}"), "w") as file:
+        options = {
+            "preset": "ultrafast",
+            "x264-params": "keyint=30:scenecut=0:bframes=3:open-gop=1",
+        }
+        stream = file.add_stream("libx264", 25, options, width=64, height=64)
+        for number in range(240):
+            picture = np.full((64, 64, 3), number % 20 * 12, np.uint8)
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        file.mux(stream.encode())
+    with open(path, "rb") as file:
+        frames = frames_around(file, [(58, 61), (150, 150)])
+        greys = {frame.number: frame.picture((4, 4)).mean() for frame in frames}
+    assert {58, 59, 60, 61, 150} <= greys.keys()
+    assert len(greys) < 200
+    assert np.allclose([*greys.values()], (np.array([*greys]) - 1) % 20 * 12, atol=5)
 
 
 def test_tables_have_no_video(store, tmp_path):

@@ -139,7 +139,8 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
     with suppress(InputError, FetchError):
         plan = None if in_process else _planned(request)
     if plan is None or plan.idle():
-        outcome = update(request, Threads(resolve({}, request.settings).workers, Progress()))
+        workers, progress = resolve({}, request.settings).workers, Progress()
+        outcome = update(request, Threads(workers, progress, progress.meter))
     else:
         from reid_flows.launch import launch
 

@@ -21,9 +21,9 @@ from reid_core.results.exports.time_formats import clock_time
 from reid_core.results.originals import original_videos
 from reid_core.results.selection import Selection
 from reid_core.results.snapshot import Snapshot
-from reid_core.vision.decoding import decode
 from reid_core.vision.drawing import Person, annotate
 from reid_core.vision.encoding import Shot, encode
+from reid_core.vision.excerpts import frames_around
 from reid_core.vision.frames import Frame
 
 # A box is drawn across a gap in its track of up to this long. In a longer one, somebody else may
@@ -113,7 +113,10 @@ def _shots(
             with naming(urls[origin]):
                 if origin not in playing:
                     file = every_file.enter_context(ExitStack())
-                    frames = decode(file.enter_context(open_file(urls[origin])))
+                    wanted = [
+                        (each.first, each.last) for each in stretches if each.origin == origin
+                    ]
+                    frames = frames_around(file.enter_context(open_file(urls[origin])), wanted)
                     playing[origin] = _Recording(snapshot, origin), frames, file
                 recording, frames, file = playing[origin]
                 for frame in _between(frames, stretch):

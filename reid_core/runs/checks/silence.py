@@ -85,7 +85,9 @@ def _videos_stopped(camera: str, videos: pd.DataFrame, recent: Recent) -> Fault 
     gap = end - last
     has_yesterday = videos["start"].min() < last - DAY and gap < DAY
     same_hours = videos[["start", "end"]].clip(last - DAY, max(end, last) - DAY)
-    is_usual = has_yesterday and (same_hours["end"] - same_hours["start"]).sum() < _USUAL_SHARE * gap
+    is_usual = (
+        has_yesterday and (same_hours["end"] - same_hours["start"]).sum() < _USUAL_SHARE * gap
+    )
     if gap > _LEAST_SECONDS and not is_usual:
         return Fault(kind="stopped", time=last, seconds=gap)
     return None
