@@ -20,6 +20,7 @@ from reid_core.results.exports.mot import Recording, recordings
 from reid_core.results.exports.tables import fitted
 from reid_core.results.snapshot import Snapshot
 from reid_core.store.migrations import migrate
+from reid_core.tracklets.people import IGNORED
 from reid_core.vision.models import require
 
 COLUMNS = ["frame", "identity", "left", "top", "width", "height"]
@@ -67,7 +68,7 @@ def score_against_files(snapshot: Snapshot, location: str | Path) -> dict[str, A
     ``without_truth`` and the ``unused_files``, which name no recording.
     """
     exported = list(recordings(snapshot, fitted(snapshot)))
-    if len(snapshot.rows) and not exported:
+    if not exported and (snapshot.judged["kind"] != IGNORED).any():
         raise InputError(
             "This store has no boxes to score against `truth`. Score it against labels instead: "
             "`reidnet run --store STORE --labels FILE`."

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from trackers.eval import evaluate_mot_sequence
 
-from harness import cli, run
+from harness import cli, identities, run
 from reid_core import InputError, open_store, score_identities, score_retrieval, score_tracks
 
 
@@ -74,6 +74,14 @@ def test_files_are_paired_with_videos_and_an_empty_video_counts_as_missed(filmed
     assert "Scored against door.txt, hall/gt/gt.txt." in text
     assert "no file: yard.mp4" in text and "no recording: garden.txt" in text
     assert tracking(store, truth / "door.txt")["idf1"] == 100
+
+
+def test_the_boxes_of_what_is_ignored_count_as_missed(filmed):
+    store, truth = filmed
+    for key in identities(store):
+        cli("correct", store, "--ignore", f"t{key}")
+    scores = tracking(store, truth)
+    assert (scores["boxes"], scores["true_boxes"], scores["idf1"]) == (0, 150, 0)
 
 
 def test_truth_that_cannot_be_used_is_explained(filmed, awkward_store, tmp_path):
