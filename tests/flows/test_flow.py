@@ -150,20 +150,26 @@ def test_commands_import_only_what_they_need(store, table, command, unwanted):
 SECRET = "Jane-" + "Doe"  # In two, since a traceback may quote this line.
 
 
-def test_prefect_learns_that_files_were_set_aside_but_not_what_they_hold(site, table, tmp_path):
+def test_prefect_learns_the_verdict_but_nothing_that_the_inputs_hold(site, table, tmp_path):
     home = {"PREFECT_HOME": str(tmp_path / "home"), "PREFECT_LOGGING_LOG_PRINTS": "true"}
     broken = save(tmp_path / "broken.npz", site, start=[SECRET] * len(site["camera"]))
     options = "--store", tmp_path / "s", "--set", "workers=1"
     failed = reidnet("run", broken, *options, env=home)
     # The shell has expanded a pattern to far more than Prefect takes as parameters.
     many = [f"{table.parent}{'/.' * 200}/{table.name}"] * 1500
-    partly = reidnet("run", broken, *many, *options, env=home)
+    features = -site["features"][:1]
+    misdated = save(
+        tmp_path / "old.npz", {}, features=features, camera=[SECRET], start=["2000-01-01"]
+    )
+    partly = reidnet("run", broken, misdated, *many, *options, env=home)
     assert (failed.returncode, partly.returncode) == (2, 3), partly.stderr
     assert SECRET in failed.stderr
-    assert SECRET in partly.stderr
+    assert f"Camera {SECRET} has footage dated 2000" in partly.stderr
     assert SECRET in cli("status", tmp_path / "s").out
     with closing(sqlite3.connect(tmp_path / "home/prefect.db")) as database:
-        assert SECRET not in "".join(database.iterdump())
+        recorded = "".join(database.iterdump())
+        assert SECRET not in recorded
+        assert "Needs attention: 1 camera with a wrong date, 1 file set aside." in recorded
         states = database.execute("SELECT state_type, state_name FROM flow_run ORDER BY created")
         assert states.fetchall() == [("FAILED", "Failed"), ("COMPLETED", "NeedsAttention")]
 
