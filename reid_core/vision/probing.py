@@ -25,18 +25,21 @@ class Extent(NamedTuple):
     picture_seconds: float
 
 
-def probe(stream: IO[bytes]) -> Extent | None:
-    """The video's `Extent`, or None if it states no length. It usually decodes one frame."""
+def probe(stream: IO[bytes]) -> Extent:
+    """A video's `Extent`. It usually decodes one frame."""
     with open_video(stream) as demuxer:
+        # Without a header, only its packets tell its length, as their timestamps may restart.
+        seconds = demuxer.promised_seconds or max(
+            (each.end for each in demuxer.groups()), default=0
+        )
         video, file = demuxer.video, cast(InputContainer, demuxer.video.container)
-        seconds = demuxer.promised_seconds or (file.duration or 0) / av.time_base
-        if seconds <= 0:
-            return None
+        any_blank = False
         for moment in np.linspace(seconds, 0, _SAMPLES + 1):
-            frame = _key_frame(file, video, moment)
-            if frame is not None and not _is_blank(frame):
-                return Extent(seconds, float(moment))
-        return Extent(seconds, np.nan)
+            if frame := _key_frame(file, video, moment):
+                if not _is_blank(frame):
+                    return Extent(seconds, float(moment) if any_blank else seconds)
+                any_blank = True
+        return Extent(seconds, np.nan if any_blank else seconds)
 
 
 def _key_frame(file: InputContainer, video: av.VideoStream, seconds: float) -> av.VideoFrame | None:

@@ -1,5 +1,6 @@
 """Each fault is planted in a simulated site, and must be found there and nowhere else."""
 
+import io
 import json
 
 import numpy as np
@@ -168,3 +169,9 @@ def test_a_probe_finds_where_the_picture_ended(ending, tmp_path):
         extent = probe(stream)
     assert extent.seconds == pytest.approx(11, abs=0.1)
     assert extent.picture_seconds == pytest.approx(6, abs=2.5)
+
+
+@pytest.mark.parametrize("ending", [".ts", ".h264"])
+def test_a_probe_measures_a_stream_whose_recorder_restarted(ending, tmp_path):
+    once = film(tmp_path / f"clip{ending}", furniture, frames=50).read_bytes()
+    assert probe(io.BytesIO(once + once)) == pytest.approx((4, 4), abs=0.1)

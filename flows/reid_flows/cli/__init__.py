@@ -10,7 +10,7 @@ import typer
 
 from reid_core._support.errors import InputError
 from reid_flows import errors
-from reid_flows.cli import demo, evaluating, inspecting, reviewing, running, viewing
+from reid_flows.cli import demo, evaluating, inspecting, reviewing, running, searching, viewing
 from reid_flows.cli.flags import naming_flags
 
 app = typer.Typer(
@@ -29,7 +29,7 @@ for command in (
     evaluating.evaluate,
     reviewing.correct,
     viewing.report,
-    viewing.search,
+    searching.search,
     viewing.export,
     running.forget,
 ):

@@ -72,8 +72,7 @@ def _probe_some(videos: Sequence[tuple[str, Video]]) -> list[tuple[object, ...]]
                 extent = probe(stream)
         except (FetchError, InputError):  # The recorder has moved or replaced it since it was read.
             continue
-        if extent:
-            camera, start = video.context.camera, video.context.start
-            times = (start or 0) + np.array([0, extent.seconds, extent.picture_seconds])
-            rows.append((content, camera, start is not None, *times))
+        camera, start = video.context.camera, video.context.start
+        times = (start or 0) + np.array([0, extent.seconds, extent.picture_seconds])
+        rows.append((content, camera, start is not None, *times))
     return rows
