@@ -69,7 +69,9 @@ class Contents:
 
     def of_file(self, file: File) -> str:
         """What a source of this one file would hold. The file need not be among the inputs."""
-        digest = self._digests.get(file.url) or _digests([file])[file.url]
+        entry = self._entries.get(_key(file.url))
+        cached = entry.digest if entry and entry.stamp == file.stamp else None
+        digest = self._digests.get(file.url) or cached or _digests([file])[file.url]
         return _content([digest], "")
 
     def previous(self, source: Source) -> str:
