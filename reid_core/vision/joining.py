@@ -1,22 +1,25 @@
 """One person's passage through a view, put together from the pieces that a tracker leaves."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.signal import savgol_filter
 
-from reid_core.vision.boxes import overlaps
+from reid_core.vision.boxes import centres, heights, overlaps, shares_inside
 from reid_core.vision.pieces import Piece
 from reid_core.vision.splitting import DistanceScale
 
+# These were chosen on the footage in docs/footage.md.
 _JOIN = 0.4  # on the distance scale; stricter than a cut, as matching cannot undo a wrong join
-_GAP_SECONDS = 2.0
+# The frames of a gap get boxes too, which is wrong for someone who left the view and came back. So
+# a gap may be longer only if, half way, another person covers this share of the place.
+_GAP_SECONDS, _HIDDEN_GAP_SECONDS, _HIDDEN = 1.0, 4.0, 0.3
+_REACH, _SPEED = 0.5, 1.0  # in box heights, and box heights a second: a brisk walk
+
 _SAME_PLACE = 0.4  # the intersection over union of one person's boxes in neighbouring frames
 _NEIGHBOURING_FRAMES = 8  # A cut in an open group of pictures loses a few.
 _STEADY_SECONDS = 0.9  # about a stride, over which a walker's box swells and shrinks
-_REACH, _SPEED = 0.5, 1.0  # in box heights, and box heights a second: a brisk walk
 
 
 def chains(
@@ -28,59 +31,80 @@ def chains(
     scale, it also goes on as one that starts soon after, within walking distance, and looks like
     it. The surest links are made first.
     """
-    starts = np.array([piece.start for piece in pieces])
-    links = []
-    for index, piece in enumerate(pieces):
-        soon = np.searchsorted(starts, [piece.end, piece.end + _GAP_SECONDS], "right")
-        for later in range(*soon):
-            following = pieces[later]
-            if following.start in cuts and (overlap := _overlap(piece, following)) > _SAME_PLACE:
-                links.append((-overlap, index, later))
-            elif scale and _within_reach(piece, following):
-                distance = 1 - float(piece.features @ following.features)
-                if distance < scale.at(_JOIN):
-                    links.append((distance, index, later))
     before: dict[int, int] = {}
     followed = set()
-    for _, index, later in sorted(links):
-        if index not in followed and later not in before:
-            followed.add(index)
-            before[later] = index
-    open_chains: dict[int, list[Piece]] = {}
+    for _, earlier, later in sorted(_links(pieces, cuts, scale)):
+        if earlier not in followed and later not in before:
+            followed.add(earlier)
+            before[later] = earlier
+    by_last: dict[int, list[Piece]] = {}
     for index, piece in enumerate(pieces):
-        open_chains[index] = open_chains.pop(before.get(index, -1), [])
-        open_chains[index].append(piece)
-    return sorted(open_chains.values(), key=lambda chain: chain[0].start)
+        by_last[index] = by_last.pop(before.get(index, -1), [])
+        by_last[index].append(piece)
+    return sorted(by_last.values(), key=lambda chain: chain[0].start)
 
 
 def merged(chain: Sequence[Piece], name: str) -> Piece:
     """A chain as one piece, with a steady box for every frame."""
-    weights = [piece.weight for piece in chain]
-    features = np.average([piece.features for piece in chain], axis=0, weights=weights)
+    start, end = chain[0].start, chain[-1].end
     known = np.concatenate([piece.boxes for piece in chain])
     frames = np.arange(known[0, 0], known[-1, 0] + 1)
     boxes = np.stack([np.interp(frames, known[:, 0], x) for x in known.T], 1, dtype=np.float32)
-    rate = (len(frames) - 1) / max(chain[-1].end - chain[0].start, 1e-3)
+    rate = (len(frames) - 1) / max(end - start, 1e-3)
     window = 2 * round(rate * _STEADY_SECONDS / 2) + 1
-    if 3 <= window <= len(frames):  # a local straight line takes out the detector's jitter
+    if 3 <= window <= len(frames):  # A local straight line takes out the detector's jitter.
         boxes[:, 1:] = savgol_filter(boxes[:, 1:], window, 1, axis=0)
         boxes[:, 3:] = boxes[:, 3:].clip(1)
-    picture = max(chain, key=lambda piece: piece.weight).thumbnail
+    weights = [piece.weight for piece in chain]
     sightings = [len(piece.boxes) for piece in chain]
-    confidence = float(np.average([piece.confidence for piece in chain], weights=sightings))
-    start, end = chain[0].start, chain[-1].end
-    return Piece(name, start, end, features, sum(weights), confidence, picture, boxes)
+    return Piece(
+        name=name,
+        start=start,
+        end=end,
+        features=np.average([piece.features for piece in chain], axis=0, weights=weights),
+        weight=sum(weights),
+        confidence=float(np.average([piece.confidence for piece in chain], weights=sightings)),
+        thumbnail=max(chain, key=lambda piece: piece.weight).thumbnail,
+        boxes=boxes,
+    )
 
 
-def _within_reach(earlier: Piece, later: Piece) -> bool:
-    ends: NDArray[Any] = np.stack([earlier.boxes[-1], later.boxes[0]])
-    moved = np.linalg.norm(np.diff(ends[:, 1:3] + ends[:, 3:] / 2, axis=0))
-    return bool(moved < ends[:, 4].mean() * (_REACH + _SPEED * (later.start - earlier.end)))
+def _links(
+    pieces: Sequence[Piece], cuts: Sequence[float], scale: DistanceScale | None
+) -> Iterator[tuple[float, int, int]]:
+    """Each pair that may be joined, after its cost: less the overlap, or the cosine distance."""
+    starts, ends = np.reshape([(piece.start, piece.end) for piece in pieces], (-1, 2)).T
+    farthest = scale.at(_JOIN) if scale else -np.inf
+    for index, piece in enumerate(pieces):
+        soon = np.searchsorted(starts, [piece.end, piece.end + _HIDDEN_GAP_SECONDS], "right")
+        for later in range(*soon):
+            following = pieces[later]
+            gap, middle = following.start - piece.end, (following.start + piece.end) / 2
+            distance = 1 - float(piece.features @ following.features)
+            if following.start in cuts and (overlap := _overlap(piece, following)) > _SAME_PLACE:
+                yield -overlap, index, later
+            elif distance < farthest and _is_within_reach(piece, following):
+                others = list(compress(pieces, (starts <= middle) & (middle <= ends)))
+                if gap <= _GAP_SECONDS or _is_hidden(piece, following, others):
+                    yield distance, index, later
 
 
 def _overlap(earlier: Piece, later: Piece) -> float:
     """That of one's last box with the other's first, if they are in neighbouring frames."""
-    ends: NDArray[Any] = np.stack([earlier.boxes[-1], later.boxes[0]])
-    boxes = np.hstack([ends[:, 1:3], ends[:, 1:3] + ends[:, 3:]])
-    is_next = ends[1, 0] - ends[0, 0] <= _NEIGHBOURING_FRAMES
-    return float(overlaps(boxes, boxes)[0, 1]) if is_next else 0.0
+    if later.boxes[0, 0] - earlier.boxes[-1, 0] > _NEIGHBOURING_FRAMES:
+        return 0.0
+    return float(overlaps(earlier.corners[-1:], later.corners[:1])[0, 0])
+
+
+def _is_within_reach(earlier: Piece, later: Piece) -> bool:
+    ends = np.stack([earlier.corners[-1], later.corners[0]])
+    moved = np.linalg.norm(np.diff(centres(ends), axis=0))
+    return bool(moved < heights(ends).mean() * (_REACH + _SPEED * (later.start - earlier.end)))
+
+
+def _is_hidden(earlier: Piece, later: Piece, others: Sequence[Piece]) -> bool:
+    """Whether one of the others covers the place half way between two pieces."""
+    frame = (earlier.boxes[-1, 0] + later.boxes[0, 0]) / 2
+    place = (earlier.corners[-1:] + later.corners[:1]) / 2
+    there = [other.corners[np.abs(other.boxes[:, 0] - frame).argmin()] for other in others]
+    return bool((shares_inside(place, np.reshape(there, (-1, 4))) > _HIDDEN).any())

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reid_core._support.types import Arrays
+from reid_core.vision.boxes import Boxes, centres
 from reid_core.vision.images import thumbnail
 from reid_core.vision.splitting import Appearance, DistanceScale, Span
 
@@ -57,11 +58,24 @@ class Piece:
         )
 
     @property
+    def corners(self) -> Boxes:
+        """Its boxes as left, top, right and bottom."""
+        return np.hstack([self.boxes[:, 1:3], self.boxes[:, 1:3] + self.boxes[:, 3:]])
+
+    @property
     def is_still(self) -> bool:
         """Whether nine boxes in ten stay within a tenth of their height of one place."""
-        centres = self.boxes[:, 1:3] + self.boxes[:, 3:] / 2
-        strays = np.linalg.norm(centres - np.median(centres, axis=0), axis=1)
+        places = centres(self.corners)
+        strays = np.linalg.norm(places - np.median(places, axis=0), axis=1)
         return bool(np.quantile(strays, 0.9) < _STILL * np.median(self.boxes[:, 4]))
+
+    def is_believed(self, confidence: float) -> bool:
+        """Whether it scored this on average, or else walked as far as it is tall.
+
+        One lucky score on a shadow starts a track, which weak ones could keep alive for ever.
+        """
+        walk = np.ptp(centres(self.corners), axis=0).max()
+        return bool(self.confidence >= confidence or walk > np.median(self.boxes[:, 4]))
 
 
 @dataclass(frozen=True)

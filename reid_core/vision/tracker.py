@@ -20,12 +20,13 @@ from reid_core.vision.boxes import Boxes, overlaps, widened
 # These were chosen on the footage in docs/footage.md.
 _JITTER = 0.04  # the deviation of a detected centre
 _WALKING_SPEED = 0.6  # the deviation of a newcomer's unknown speed
-_SWERVE = 0.3  # the deviation of the change in speed over a second
+_SWERVE = 0.15  # the deviation of the change in speed over a second
 _SIZE_GAIN = 0.5  # the share of each new width and height that is believed
 
-_LEAST_OVERLAP = 0.2  # intersection over union, for a confident detection
-_LEAST_WEAK_OVERLAP = 0.3  # weak ones are often false, so they must fit better
-_LOST_SECONDS = 1.0  # an unseen track ends after this; `joining` bridges longer gaps, by looks
+# Strict, since `joining` can mend a broken track, and a swap between look-alikes stays unnoticed.
+_LEAST_OVERLAP = 0.35  # intersection over union, for a confident detection
+_LEAST_WEAK_OVERLAP = 0.5  # weak ones are often false, so they must fit better
+_LOST_SECONDS = 0.6  # an unseen track ends after this; `joining` bridges longer gaps, by looks
 
 
 @dataclass

@@ -72,6 +72,7 @@ class VideoReader:
             pieces = [piece for piece in pieces if not piece.is_still]
         if self.tracks is not None:
             return pieces
+        pieces = [each for each in pieces if each.is_believed(self.settings.detector.confidence)]
         scale = sum((section.scale for section in sections), DistanceScale())
         cuts = [section.start for section in sections[1:]]
         chains = joining.chains(pieces, cuts, scale if self.split else None)

@@ -177,9 +177,9 @@ def test_memory_does_not_grow_with_the_video(tmp_path, kit, blobs, monkeypatch):
     assert peaks[2] < 1.25 * peaks[1]
 
 
-def test_a_passage_is_joined_across_an_occlusion(tmp_path, kit, blobs):
+def test_a_passage_is_joined_across_a_short_absence(tmp_path, kit, blobs):
     def scene(n):
-        red = [] if 30 < n < 62 else [("red", 10 + 2 * n, 10)]
+        red = [] if 32 < n < 56 else [("red", 10 + 2 * n, 10)]
         return [*red, ("yellow", 280 - 2 * n, 90)]
 
     [table] = kit.read(kit.film(tmp_path / "a.mp4", scene, frames=101))
