@@ -96,6 +96,7 @@ def _detect(image: Image.Image, settings: DetectorSettings) -> list[Box]:
     try:
         models.require("cv2")
         from reid_core.vision.detection import Detector
+        from reid_core.vision.stills import find_people
 
         detector = Detector(settings)
     except models.ModelError as error:
@@ -103,12 +104,7 @@ def _detect(image: Image.Image, settings: DetectorSettings) -> list[Box]:
             "This picture is a whole frame. Crop it to one person, or give a `detector.model` "
             f"that can find them: {error}"
         ) from None
-    height, width = detector.size
-    zoom = min(width / image.width, height / image.height)
-    size = max(round(image.width * zoom), 1), max(round(image.height * zoom), 1)
-    corners, scores = detector(np.asarray(image.resize(size, Image.Resampling.BILINEAR)))
-    corners = corners[scores >= settings.confidence] / zoom
-    corners = corners.clip(0, np.tile(image.size, 2)).round().astype(int).tolist()
+    corners = find_people(image, detector, settings.confidence).round().astype(int).tolist()
     boxes = [(left, top, right - left, bottom - top) for left, top, right, bottom in corners]
     return sorted(box for box in boxes if min(box[2:]) > 0)
 

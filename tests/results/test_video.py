@@ -13,6 +13,7 @@ from harness import cli, rows_of, run
 from reid_core import open_store
 from reid_core.vision import detection
 from reid_core.vision.excerpts import frames_around
+from reid_core.vision.stills import find_people
 
 FRAMES = 40
 
@@ -142,6 +143,15 @@ def test_a_whole_frame_is_searched_person_by_person(scene, blobs, monkeypatch, t
 
     Image.fromarray(draw([])).save(frame)
     assert "Nobody was found" in cli("search", scene[0], "--image", frame).out
+
+
+def test_small_people_are_found_in_a_large_frame_and_nobody_twice(blobs):
+    frame = Image.new("RGB", (2560, 1280))
+    people = [[300, 200, 540, 840], [1270, 610, 1294, 674], [2536, 1216, 2560, 1280]]
+    for box in people:
+        frame.paste("white", box)
+    found = find_people(frame, BlobDetector(None), confidence=0.5)
+    assert np.allclose(sorted(found.tolist()), people, atol=8)
 
 
 @pytest.mark.parametrize("grey", [0, 128, 255])
