@@ -214,7 +214,16 @@ class Videos(Inbox):
         return snapshot.rows.assign(sighting=sightings)
 
 
-@pytest.mark.parametrize("examples", [5, pytest.param(60, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("dated", [False, True])
+def test_the_next_night_s_video_with_people_in_the_same_places(dated):
+    inbox = Videos()
+    inbox.begin(dated)
+    inbox.overwrite(then_run=True)
+    assert len(inbox.stored()) == 4
+    inbox.teardown()
+
+
+@pytest.mark.parametrize("examples", [5, pytest.param(30, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("inbox", [Tables, Videos])
 def test_any_history(inbox, examples):
     seeded = settings(

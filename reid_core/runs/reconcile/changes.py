@@ -166,7 +166,7 @@ def _one_recording(
     found_again = len(np.union1d(hints["old"], certain["old"]))
     if 2 * found_again <= len(before):
         return False  # Among strangers, a few ids or places coincide by chance.
-    if on_site_date(before).all():
+    if on_site_date(before).all() and _simultaneous(old, new, hints).all():
         return True  # Dates do not repeat, so these are the same tracklets, embedded anew.
 
     distances = np.linalg.norm(old.looks[hints["old"]] - new.looks[hints["new"]], axis=1)
@@ -221,6 +221,14 @@ def _extensions(old: Sightings, new: Sightings, pairs: pd.DataFrame) -> tuple[Ar
     before = old.rows[["start", "end"]].to_numpy()[pairs["old"]]
     after = new.rows[["start", "end"]].to_numpy()[pairs["new"]]
     return before[:, 0] - after[:, 0], after[:, 1] - before[:, 1]
+
+
+def _simultaneous(old: Sightings, new: Sightings, pairs: pd.DataFrame) -> Array:
+    """Whether each link's two rows overlap in time. Links by frame number need not."""
+    before = old.rows[["start", "end"]].to_numpy()[pairs["old"]]
+    after = new.rows[["start", "end"]].to_numpy()[pairs["new"]]
+    last_start = np.maximum(before[:, 0], after[:, 0])
+    return np.asarray(last_start <= np.minimum(before[:, 1], after[:, 1]) + links.SAME_TIME)
 
 
 def _outlasts(old: Sightings, new: Sightings, pairs: pd.DataFrame) -> Array:
