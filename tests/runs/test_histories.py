@@ -23,7 +23,9 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
+from onnx import helper
 
+from fixtures.footage import save_model
 from harness import cli, rows_of, run, save
 from reid_core.results.snapshot import Snapshot
 from reid_core.simulation.site import FIRST_DAY, simulate
@@ -177,7 +179,13 @@ class Videos(Inbox):
 
     def __init__(self):
         super().__init__()
-        self.options = "--embedder", "lomo", "--tracks", self.folder / "tracks"
+        stripes = {"kernel_shape": [8, 16], "strides": [8, 16]}
+        colours = [
+            helper.make_node("AveragePool", ["images"], ["stripes"], **stripes),
+            helper.make_node("Flatten", ["stripes"], ["output"]),
+        ]
+        embedder = save_model(self.folder / "colours.onnx", colours, [1, 3, 32, 16])
+        self.options = "--embedder", embedder, "--tracks", self.folder / "tracks"
 
     def write(self, name, file):
         frames, lines = 10 * file.length, []
