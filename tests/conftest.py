@@ -13,7 +13,7 @@ os.environ.update(
 os.environ.pop("PREFECT_API_URL", None)
 
 pytest_plugins = [
-    f"fixtures.{name}" for name in ("fits", "footage", "gateway", "results", "stores")
+    f"fixtures.{name}" for name in ("browser", "fits", "footage", "gateway", "results", "stores")
 ]
 
 

@@ -29,7 +29,7 @@ def follow(page):
     for example in examples(page):
         if isinstance(example, str):
             exec(example, names)
-        elif example[0] == "serve" or "--scheduler" in example:
+        elif example[0] in ("serve", "review") or "--scheduler" in example:
             continue
         else:
             cli(*example, *(["--in-process"] if example[0] in ("run", "demo") else []))
@@ -51,7 +51,9 @@ def test_commands_parse_and_links_resolve(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("page", ["api.md", "evaluation.md", "people.md", "results.md", "store.md"])
+@pytest.mark.parametrize(
+    "page", ["api.md", "evaluation.md", "people.md", "results.md", "review.md", "store.md"]
+)
 def test_the_pages_about_the_demo(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cli("demo", "--in-process")

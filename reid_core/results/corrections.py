@@ -33,12 +33,14 @@ class Said(NamedTuple):
     ----------
     names : the tracklets' keys, such as "t12", or the user's own ids.
     undoes : for an undo, the number of the correction.
+    alone : as in `Correction`.
     file, line : where it was read, for messages.
     """
 
     answer: Answer
     names: tuple[object, ...] = ()
     undoes: int | None = None
+    alone: bool = False
     file: str = ""
     line: int = 0
 
@@ -167,6 +169,7 @@ def _entries(snapshot: Snapshot, said: Sequence[Said], author: str) -> list[Corr
                 answer=one.answer,
                 keys=keys,
                 undoes=one.undoes,
+                alone=one.alone,
                 time=time.time(),
                 author=author,
             )

@@ -21,6 +21,7 @@ from reid_core.store.corrections import Log, logged_after
 from reid_core.store.days import read_days
 from reid_core.store.store import Store
 from reid_core.store.tables import CHANGES, to_frame
+from reid_core.store.thumbnails import read_thumbnails
 from reid_core.tracklets import people
 from reid_core.tracklets.observations import Observations
 
@@ -151,8 +152,7 @@ class Snapshot:
 
     def thumbnails(self, rows: pd.DataFrame) -> list[bytes]:
         """A JPEG a row, empty where there is none."""
-        stored = parts.gather_ragged(parts.locate(self.array_store, rows), "thumbnails")
-        return [jpeg.tobytes() for jpeg in stored]
+        return read_thumbnails(self.store.nodes, self.array_store, rows)
 
     def boxes(self, rows: pd.DataFrame) -> list[Array]:
         """Each row's (boxes, 5) frame number, left, top, width and height, in pixels."""

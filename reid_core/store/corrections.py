@@ -32,6 +32,7 @@ class Correction(BaseModel, frozen=True):
     ----------
     keys : the tracklets that it names: two, or one to ignore. An undo repeats those of its target.
     undoes : the number of the entry that an undo takes back.
+    alone : for "different", that the first tracklet takes no others out of the identity with it.
     time : when it was given, in seconds since 1970.
     version, moves : the version of the store that it was given on, and what it changed there.
     """
@@ -40,6 +41,7 @@ class Correction(BaseModel, frozen=True):
     answer: Answer
     keys: tuple[int, ...] = ()
     undoes: int | None = None
+    alone: bool = False
     time: float = 0
     author: str = ""
     version: int = 0

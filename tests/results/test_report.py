@@ -1,19 +1,20 @@
 import json
 import re
-import shutil
+from html import unescape
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from harness import cli, rows_of, tree
-from reid_core import simulate
+from reid_core import open_store, simulate
 from reid_core.methods.window import observe
 from reid_core.results.evaluation import Euclidean
-from reid_core.results.report import people
+from reid_core.results.report import embedded, records
 from reid_core.results.report.charts import people_over_time
 from reid_core.results.report.health import health, share_closed
 from reid_core.results.snapshot import Snapshot
+from reid_core.store import groups, parts
 
 
 def report(store, folder, *options):
@@ -22,54 +23,11 @@ def report(store, folder, *options):
 
 
 def listed(html):
-    return json.loads(re.search(r'type="application/json">(.*?)</script>', html)[1])
+    return json.loads(re.search(r'type="application/json">(.*?)</script>', html)[1])["data"]
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("there is no Chromium on the PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.mark.parametrize("width", [1280, 375])
-def test_the_page_works_offline_in_a_browser(width, browser, store, columns, tmp_path):
-    report(store, tmp_path)
-    page, requests, trouble = browser.new_page(viewport={"width": width, "height": 800}), [], []
-    page.on("request", lambda request: requests.append(request.url))
-    for event in ("console", "pageerror", "dialog"):
-        page.on(event, lambda happened: trouble.append(happened))
-    page.goto(url := (tmp_path / "report.html").as_uri())
-
-    rows = rows_of(store)
-    person = rows[rows["identity"] == rows["identity"].mode()[0]].sort_values("start")
-    page.fill("#search", f"t{person['key'].iloc[1]}")
-    assert page.locator(".person b").all_inner_texts() == [f"Identity {person['identity'].iloc[0]}"]
-    page.click(".person summary")
-    page.wait_for_selector(".detail")
-    assert page.locator(".detail .visit .name").all_inner_texts() == person["camera"].tolist()
-    assert page.locator(".lane").count() == person["camera"].nunique()
-    assert (
-        page.locator(".detail img").last.evaluate("i => i.decode().then(() => i.naturalWidth)")
-        == 64
-    )
-
-    page.fill("#search", "=1+1")
-    assert (
-        page.inner_text("#found") == f"8 of {rows['identity'][rows['camera'] == '=1+1'].nunique()}"
-    )
-    page.fill("#search", "nobody")
-    assert "No identity" in page.inner_text("#found")
-    page.locator(".link a").first.click()
-    assert page.inner_text(".person[open] b") == page.locator(".link a").first.inner_text()
-
-    assert set(page.locator("#cameras .name").all_inner_texts()) == set(columns["camera"])
-    assert page.locator("script").count() == 2
-    assert page.locator("#accuracy polyline").count() == 2
-    assert page.evaluate("document.documentElement.scrollWidth") == width
-    assert [asked for asked in requests if not asked.startswith("data:")] == [url]
-    assert not trouble
+def visits_in(data):
+    return [visit for person in data["people"] for visit in person["visits"]]
 
 
 def test_the_figures_are_the_stores(store, tmp_path):
@@ -79,32 +37,47 @@ def test_the_figures_are_the_stores(store, tmp_path):
     assert f"{scores['retrieval']['rank1']:.1f}%</b><span>rank-1" in html
     assert f"{scores['identities']['f1']:.1f}%</b><span>F1" in html
     assert str(store.parent) not in html
-    data = listed(html)
-    site = Snapshot(store)
-    seen = site.observations(rows := rows.sort_values(["identity", "start"]))
-    points, later = site.scorer.points(seen), np.arange(1, len(seen))
-    steps = -site.scorer.log_odds(points, later - 1, points, later)
-    weakest = np.where(np.diff(rows["identity"]) == 0, steps, -np.inf).argmax()
-    keys = [f"t{key}" for key in rows["key"].iloc[weakest : weakest + 2]]
-    assert [data["visits"]["key"][end] for end in data["links"][0][:2]] == keys
+    assert html.index("the busiest") < html.index("Every route") < html.index("Rank-1")
+
+    opened = open_store(store)
+    table = re.search(r'aria-label="Routes">(.*?)</table>', html, re.DOTALL)[1]
+    routes = re.findall(r'"name">(.*?)</span>.*?"name">(.*?)</span>.*?>(\d+)<', table, re.DOTALL)
+    exported = opened.transitions()[["from_camera", "to_camera", "count"]].astype(str)
+    assert sorted([*map(unescape, route)] for route in routes) == sorted(
+        exported.to_numpy().tolist()
+    )
+
+    people = pd.DataFrame(listed(html)["people"])
+    assert people["stay"].tolist() == pytest.approx(opened.people()["seconds"].tolist(), abs=0.01)
+    assert people["last"].tolist() == opened.people()["last"].dt.strftime("%F %T").tolist()
+    asked = [[side["visits"][0]["key"] for side in q["sides"]] for q in listed(html)["questions"]]
+    assert asked == opened.questions()[["first", "second"]][:12].to_numpy().tolist()
 
 
-def test_a_large_site_is_cut_short_and_says_so(store, tmp_path, monkeypatch):
-    for name, value in {"IDENTITIES": 20, "VISITS_EACH": 3, "PICTURE_BYTES": 60_000}.items():
-        monkeypatch.setattr(people, name, value)
-    html = report(store, tmp_path)
-    data = listed(html)
-    assert len(data["identities"]) == 20
-    assert len(data["visits"]["key"]) <= 20 * 3
-    assert sum(map(len, data["visits"]["picture"])) <= 60_000 * 4 / 3 + 100
-    assert all(data["visits"]["picture"][end] for link in data["links"] for end in link[:2])
-    assert "This page lists 20 of" in html
-    assert f"pictures for {data['pictures']} of" in html
+def test_a_large_site_is_cut_short_by_whole_people(store, tmp_path, monkeypatch):
+    for name, value in {"TRACKLETS": 100, "QUESTIONS": 1, "PICTURE_BYTES": 80_000}.items():
+        monkeypatch.setattr(embedded, name, value)
+    data, sizes = listed(report(store, tmp_path)), rows_of(store)["identity"].value_counts()
+    assert 80 < len(visits_in(data)) <= 100
+    assert all(len(person["visits"]) == sizes[person["identity"]] for person in data["people"])
+    assert data["identities"] == len(sizes)
+    assert 70_000 < sum(map(len, data["pictures"].values())) <= 80_000
+    assert all(visit["key"] in data["pictures"] for visit in records.visits_in(data["questions"]))
+
+
+def test_thumbnails_are_read_across_chunks(columns, store_of, monkeypatch):
+    monkeypatch.setattr(groups, "_CHUNK_BYTES", 5000)
+    snapshot = Snapshot(store_of({name: values[:40] for name, values in columns.items()}))
+    pieces = parts.locate(snapshot.array_store, rows := snapshot.rows[::-1])
+    whole = [jpeg.tobytes() for jpeg in parts.gather_ragged(pieces, "thumbnails")]
+    assert snapshot.thumbnails(rows) == whole
+    assert all(jpeg.endswith(b"\xff\xd9") for jpeg in whole)
 
 
 def test_a_period_leaves_the_rest_out(store, columns, tmp_path):
     html = report(store, tmp_path, "--until", columns["start"][50])
-    assert len(listed(html)["visits"]["key"]) == 50
+    assert len(visits_in(listed(html))) == 50
+    assert listed(html)["pictures"].keys() == {visit["key"] for visit in visits_in(listed(html))}
     assert f"outside the period: {len(columns['start']) - 50}" in html
     assert "No tracklet" in report(store, tmp_path, "--since", "2040-01-01")
 
@@ -146,6 +119,7 @@ def test_people_count_in_every_interval_they_span():
     )
     counts = {time: count for _, _, time, count in chart["bars"]}
     assert counts == {"0:00:00": 1, "0:00:10": 2, "0:00:20": 1, "0:11:40": 1}
+    assert chart["busiest"] == (2, "0:00:10")
 
 
 @pytest.mark.parametrize(
@@ -154,7 +128,7 @@ def test_people_count_in_every_interval_they_span():
         (lambda s: {n: s[n] for n in ("features", "camera")}, (), "have no times"),
         (lambda s: s | {"clock": s["camera"]}, (), "No times compare"),
         (lambda s: s | {"camera": np.zeros(len(s["camera"]))}, (), "no network to draw"),
-        (lambda s: {name: values[:1] for name, values in s.items()}, (), "No two tracklets"),
+        (lambda s: {name: values[:1] for name, values in s.items()}, (), "<b>1</b><span>tracklet,"),
         (lambda s: s, ("--method", "ccm"), "Consistent"),
         (lambda s: s, ("--method", "joint-bayesian"), "method joint-bayesian"),
     ],
@@ -168,7 +142,7 @@ def test_every_kind_of_store_has_a_report(change, options, says, store_of, tmp_p
 def test_the_demo_can_run_twice_and_spares_other_files(tmp_path):
     cli("demo", "--folder", tmp_path / "demo", "--in-process")
     first = (tmp_path / "demo" / "report.html").read_text("utf-8")
-    assert all(listed(first)["visits"]["picture"])
+    assert len(listed(first)["pictures"]) == len(visits_in(listed(first)))
     assert "Nothing new" in cli("demo", "--folder", tmp_path / "demo", "--in-process").out
     assert (tmp_path / "demo" / "report.html").read_text("utf-8") == first
 

@@ -27,6 +27,7 @@ for command in (
     running.serve,
     inspecting.status,
     evaluating.evaluate,
+    reviewing.review,
     reviewing.correct,
     viewing.report,
     searching.search,

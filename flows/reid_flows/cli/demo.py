@@ -1,5 +1,8 @@
 """The command that shows the whole product on a simulated site."""
 
+import shlex
+import shutil
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -44,3 +47,6 @@ def demo(
     evaluating.evaluate(str(store))
     reid_core.open_store(store).report(page, title="A simulated site")
     print(f"\nWrote {page}. Open it in a browser.")
+    print("To look people up and correct them, start the app:")
+    command = "reidnet" if shutil.which("reidnet") else sys.argv[0]
+    print(f"  {shlex.join([command, 'review', str(store)])}")

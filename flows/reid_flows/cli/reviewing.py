@@ -1,5 +1,8 @@
 """The commands with which a person reviews a store and corrects it."""
 
+import secrets
+import sys
+from contextlib import suppress
 from typing import Annotated
 
 from typer import Option
@@ -9,6 +12,34 @@ from reid_core._support.wording import counted
 from reid_flows.cli import options as o
 
 Pair = tuple[str, str] | None
+Author = Annotated[
+    str | None, Option(metavar="NAME", help="Who gives the corrections; by default, your login.")
+]
+
+
+def review(
+    store: o.StoreArgument,
+    port: Annotated[
+        int, Option(metavar="N", min=0, max=65535, help="The port; by default, any free one.")
+    ] = 0,
+    author: Author = None,
+) -> None:
+    """Serve a store as a web app on this machine, to look people up and to correct it.
+
+    \b
+    Example:
+      reidnet review site.zarr
+    """
+    from reid_core.results.review.session import Session
+    from reid_flows import review as server
+
+    with server.listen(port) as listener:
+        print("Opening the store.", file=sys.stderr)
+        session, token = Session(store, author), secrets.token_urlsafe(24)
+        print(f"http://{server.HOST}:{listener.getsockname()[1]}/?token={token}", flush=True)
+        print("Open that address in a browser. Ctrl-C stops the app.", file=sys.stderr)
+        with suppress(KeyboardInterrupt):
+            server.server_for(session, token).run([listener])
 
 
 def correct(
@@ -22,9 +53,7 @@ def correct(
         str | None, Option(metavar="FILE.csv", help="Answers, as first, second, answer.")
     ] = None,
     undo: Annotated[int | None, Option(metavar="NUMBER", help="Take a correction back.")] = None,
-    author: Annotated[
-        str | None, Option(metavar="NAME", help="Who says so; by default, your login name.")
-    ] = None,
+    author: Author = None,
 ) -> None:
     """Record who is who. It shows at once, and every later run obeys it.
 

@@ -40,7 +40,7 @@ def report(
     until: Until = None,
     present: Present = False,
 ) -> None:
-    """Write one self-contained page of people, routes, doubtful links and camera health.
+    """Write the review app's pages as one read-only file: people, routes, doubts and cameras.
 
     \b
     Examples:

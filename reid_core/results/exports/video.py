@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import dropwhile, takewhile
+from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -29,6 +30,7 @@ from reid_core.vision.frames import Frame
 # A box is drawn across a gap in its track of up to this long. In a longer one, somebody else may
 # be standing there, and would be shown unblurred.
 _BRIDGED_SECONDS = 1.0
+_CLIP_FRAMES = 500  # Some twenty seconds show who it is, and someone is waiting for them.
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,16 @@ def write_video(
         with atomic_file(path) as file:
             frames += encode(_shots(snapshot, own, urls, selection.identities, blur), file)
     return frames
+
+
+def write_clip(snapshot: Snapshot, tracklet: pd.DataFrame, file: BinaryIO) -> None:
+    """Write the start of one row's footage, with its identity's box and nobody blurred."""
+    if not (snapshot.manifest.embedder and len(snapshot.boxes(tracklet)[0])):
+        raise InputError("This tracklet does not come from a video.")
+    (stretch,) = _stretches(snapshot, tracklet, whole=False)
+    stretch = replace(stretch, last=min(stretch.last, stretch.first + _CLIP_FRAMES))
+    urls = original_videos(snapshot, [stretch.origin])
+    encode(_shots(snapshot, [stretch], urls, tuple(tracklet["identity"]), blur=False), file)
 
 
 def _stretches(snapshot: Snapshot, chosen: pd.DataFrame, *, whole: bool) -> list[_Stretch]:

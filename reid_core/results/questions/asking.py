@@ -85,9 +85,18 @@ def ranked(snapshot: Snapshot, selection: Selection = EVERYTHING) -> pd.DataFram
 
 
 def comparison(snapshot: Snapshot, one: int, other: int) -> pd.DataFrame:
-    """Any two identities, as a row of `ranked`."""
+    """Any two identities, as a row of `ranked`.
+
+    If a person has told them apart, it is about the same two tracklets, so that "same" is refused.
+    """
     rows = _surroundings(snapshot, np.array([one, other]), _AROUND_A_COMPARISON)
-    return _described(Scales(snapshot, rows).between(one, other), rows["key"].to_numpy(), "split")
+    weighed, keys = Scales(snapshot, rows).between(one, other), rows["key"].to_numpy()
+    sides = weighed.sides
+    for pair in Ties(snapshot.log.standing).among(keys).different:
+        if {*sides.group[pair]} == {*sides.first, *sides.second}:
+            for row, group in zip(pair, sides.group[pair], strict=True):
+                sides.members[group] = pd.unique(np.r_[row, sides.members[group]])
+    return _described(weighed, keys, "split")
 
 
 def still_open(asked: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:

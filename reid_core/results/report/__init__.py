@@ -1,1 +1,1 @@
-"""The HTML report: one file, of bounded size, that asks the network for nothing."""
+"""The pages that show a store. The report is them in one file, and the review app serves them."""

@@ -7,6 +7,7 @@ import pandas as pd
 
 from reid_core.results import evaluation
 from reid_core.results.report.charts import Axis, axis
+from reid_core.results.report.network import short_names
 from reid_core.results.snapshot import Snapshot
 
 ROWS = 25_000
@@ -37,6 +38,7 @@ def accuracy(snapshot: Snapshot, rows: pd.DataFrame) -> dict[str, Any] | None:
         "x": Axis(1, max(ranks[-1], 2), {rank: str(rank) for rank in (1, *ranks[4::5])}),
         "y": axis(min(curves.baseline[0], curves.retrieval[0]), 100, "%"),
         "cameras": [curves.cameras[camera] for camera in shown],
+        "labels": short_names([curves.cameras[camera] for camera in shown], 12),
         "matrix": curves.rank1[np.ix_(shown, shown)],
         "sampled": len(sample),
         "labelled": len(rows),

@@ -74,7 +74,15 @@ def people_over_time(rows: pd.DataFrame, timezone: str) -> dict[str, Any] | None
     titles = named(counts.index.to_numpy(), "%Y-%m-%d %H:%M:%S")
     bars = zip(x.place(counts.index), y.place(counts), titles, counts, strict=True)
     width = x.place(low + step)
-    return {"x": x, "y": y, "bars": list(bars), "width": width, "interval": duration(step)}
+    long = "%Y-%m-%d" + (" %H:%M" if step < 86_400 else "") + (":%S" if step < 60 else "")
+    return {
+        "x": x,
+        "y": y,
+        "bars": list(bars),
+        "width": width,
+        "interval": duration(step),
+        "busiest": (counts.max(), *named(np.array([counts.idxmax()]), long)),
+    }
 
 
 def _step(seconds: float, most: int) -> int:

@@ -1,5 +1,8 @@
 """The camera network that the identities imply, laid out as a graph."""
 
+import re
+from collections import Counter
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -12,11 +15,12 @@ from reid_core._support.types import Array
 from reid_core.results.exports.tables import moves
 
 CAMERAS = 120
-ROUTES = 10
+ROUTES = 1_000
 FEW = 12
 _SMALL, _LARGE = np.array([640, 440]), np.array([1120, 640])
 _MARGIN = np.array([64, 30])
 _LINKS_EACH = 4
+_LABEL = 14  # characters that fit on a node
 
 
 def network(steps: pd.DataFrame) -> dict[str, Any]:
@@ -27,10 +31,10 @@ def network(steps: pd.DataFrame) -> dict[str, Any]:
     routes = moves(steps)
     if not (timed := not routes.empty):
         routes = _shared(steps)
-    routes = routes.sort_values("count", ascending=False, kind="stable")
     sizes = steps["camera"].value_counts().sort_index()
     drawn = sizes.nlargest(CAMERAS).sort_index()
-    edges = _main_edges(routes, drawn.index)
+    pairs = _both_ways(routes)
+    edges = _main_edges(pairs, drawn.index)
     shares = _layout(len(drawn), edges["a"].to_numpy(), edges["b"].to_numpy())
     few = len(drawn) <= FEW
     size = _SMALL if few else _LARGE
@@ -42,12 +46,13 @@ def network(steps: pd.DataFrame) -> dict[str, Any]:
     edges[["x", "y"]] = (
         _label_places(start, end, places) if few else (0.6 * start + 0.4 * end).round()
     )
+    labels = short_names(list(drawn.index), _LABEL if few else _LABEL - 2)
     return {
         "timed": timed,
-        "nodes": list(zip(drawn.index, drawn, *places.T, strict=True)),
+        "nodes": list(zip(drawn.index, labels, drawn, *places.T, strict=True)),
         "edges": edges.to_dict("records"),
-        "routes": routes[:ROUTES].to_dict("records"),
-        "all_routes": len(routes),
+        "routes": pairs[:ROUTES].to_dict("records"),
+        "all_routes": len(pairs),
         "size": size,
         "few": few,
     }
@@ -65,13 +70,47 @@ def _shared(rows: pd.DataFrame) -> pd.DataFrame:
     )
 
 
+def short_names(names: list[str], most: int) -> list[str]:
+    """Labels of at most so many characters, all different. What all the names share goes first.
+
+    >>> short_names(["Building A - north door", "Building A - south door", "Building A - till"], 12)
+    ['north door', 'south door', 'till']
+    >>> short_names(["Level one, east lift lobby", "Level one, west lift lobby", "Gate"], 12)
+    ['1: Level on…', '2: Level on…', 'Gate']
+    """
+    if max(map(len, names)) <= most:
+        return names
+    words = [re.split(r"(?<=[\W_])", name) for name in names]
+    alike = takewhile(lambda same: len(set(same)) == 1, zip(*words, strict=False))
+    shared = "".join(same[0] for same in alike)
+    rests = [name.removeprefix(shared) or name for name in names]
+    half = (most - 1) // 2
+    cut = [rest if len(rest) <= most else f"{rest[:half]}…{rest[-half:]}" for rest in rests]
+    uses = Counter(cut)
+    return [
+        label if uses[label] == 1 else f"{number}: {rest}"[: most - 1] + "…"
+        for number, (label, rest) in enumerate(zip(cut, rests, strict=True), 1)
+    ]
+
+
+def _both_ways(routes: pd.DataFrame) -> pd.DataFrame:
+    """Each pair of cameras in its busier direction, with the way back's figures as ``_back``."""
+    ends = ["from_camera", "to_camera"]
+    back = routes.rename(columns=dict(zip(ends, ends[::-1], strict=True)))
+    pairs = routes.merge(back, "left", on=ends, suffixes=("", "_back"))
+    pairs["count_back"] = pairs["count_back"].fillna(0).astype(int)
+    is_first = pairs["from_camera"] < pairs["to_camera"]
+    is_tied = pairs["count"] == pairs["count_back"]
+    pairs = pairs[(pairs["count"] > pairs["count_back"]) | (is_tied & is_first)]
+    pairs = pairs.assign(total=pairs["count"] + pairs["count_back"])
+    return pairs.sort_values("total", ascending=False, kind="stable")
+
+
 def _main_edges(routes: pd.DataFrame, cameras: pd.Index) -> pd.DataFrame:
-    """One edge a pair, in its busier direction, if it is among a camera's main ones."""
+    """Those of `_both_ways` that are among a camera's main ones."""
     a, b = (cameras.get_indexer(routes[side]) for side in ("from_camera", "to_camera"))
     edges = routes.assign(a=a, b=b, pair=np.minimum(a, b) * len(cameras) + np.maximum(a, b))
     edges = edges[(a >= 0) & (b >= 0)]
-    edges["total"] = edges.groupby("pair")["count"].transform("sum")
-    edges = edges.drop_duplicates("pair")
     ends = edges.melt(["pair", "total"], ["a", "b"], value_name="node")
     totals = ends.groupby("node")["total"]
     main = totals.rank(method="first", ascending=False) <= _LINKS_EACH

@@ -1,39 +1,84 @@
-"""Gathering the report's parts and filling in its template."""
+"""Filling in the pages' templates, for the report and for the review app."""
 
 from base64 import b64encode
+from functools import cache
 from hashlib import sha256
 from importlib.metadata import version
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from reid_core._support.errors import InputError
 from reid_core._support.private import atomic_file
-from reid_core.results.exports.tables import visits
-from reid_core.results.exports.time_formats import duration, readable
-from reid_core.results.report import health, people
-from reid_core.results.report.accuracy import accuracy
-from reid_core.results.report.charts import on_main_clock, people_over_time
-from reid_core.results.report.network import network
+from reid_core._support.wording import counted, duration
+from reid_core.results.report.embedded import embedded
+from reid_core.results.report.overview import overview
+from reid_core.results.report.records import Record
 from reid_core.results.selection import Period
 from reid_core.results.snapshot import Snapshot
+
+_SCRIPTS = ("parts", "sources", "people", "person", "questions", "corrections", "search", "router")
 
 
 def write_report(
     snapshot: Snapshot, output: str | Path, period: Period, title: str | None = None
 ) -> None:
-    """Write the page. Its title is the store's name unless one is given."""
+    """Write the pages as one file. Its title is the store's name unless one is given."""
     if not str(output).lower().endswith((".html", ".htm")):
         raise InputError(f"The report is a web page, so `output` must end in .html, not {output}.")
     with atomic_file(output) as file:
-        name = title or snapshot.store.url.rpartition("/")[2].removesuffix(".zarr")
-        file.write(_render(name, snapshot, period).encode())
+        name = title or name_of(snapshot)
+        first_page = render_overview(snapshot, period, name)
+        file.write(render_shell(snapshot, name, first_page, embedded(snapshot, period)).encode())
 
 
-def _render(name: str, snapshot: Snapshot, period: Period) -> str:
+def name_of(snapshot: Snapshot) -> str:
+    """The store's name, without the folders above it."""
+    return snapshot.store.url.rpartition("/")[2].removesuffix(".zarr")
+
+
+def render_overview(snapshot: Snapshot, period: Period, name: str) -> str:
+    """The HTML of the first page, which needs no script."""
+    template = _templates().get_template("overview.html")
+    return template.render(
+        name=name,
+        release=version("reidnet"),
+        manifest=snapshot.manifest,
+        corrections=len(snapshot.log.standing),
+        settings=snapshot.settings,
+        **overview(snapshot, period),
+    )
+
+
+def render_shell(snapshot: Snapshot, name: str, first_page: str, data: Record | None) -> str:
+    """The document that holds every page. Without embedded ``data``, it asks a server."""
+    folder = files("reid_core.results.report") / "scripts"
+    script = "\n".join((folder / f"{each}.js").read_text("utf-8") for each in _SCRIPTS)
+    script = f'"use strict";\n{script}'
+    timed = snapshot.rows["dated"][snapshot.rows["start"].notna()]
+    site = {
+        "name": name,
+        "cameras": list(snapshot.manifest.cameras),
+        "times": None if timed.empty else "dates" if timed.mean() >= 0.5 else "seconds",
+        "timezone": snapshot.settings.timezone,
+        "footage": snapshot.manifest.embedder is not None,
+        "data": data,
+    }
+    template = _templates().get_template("page.html")
+    return template.render(
+        site=site,
+        live=data is None,
+        first_page=Markup(first_page),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+@cache
+def _templates() -> Environment:
     pages = Environment(
         loader=PackageLoader("reid_core.results.report"),
         autoescape=True,
@@ -41,48 +86,7 @@ def _render(name: str, snapshot: Snapshot, period: Period) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters |= {"duration": duration, "count": "{:,.0f}".format}
+    pages.filters |= {"duration": duration, "count": "{:,.0f}".format, "counted": counted}
     pages.globals |= {"zip": zip, "known": pd.notna}
-    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    script = files("reid_core.results.report").joinpath("templates/people.js").read_text("utf-8")
-    return pages.get_template("page.html").render(
-        name=name,
-        release=version("reidnet"),
-        manifest=snapshot.manifest,
-        settings=snapshot.settings,
-        script=script,
-        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
-        **_contents(snapshot, period),
-    )
-
-
-def _contents(snapshot: Snapshot, period: Period) -> dict[str, Any]:
-    chosen, zone = period.select(snapshot.rows), snapshot.settings.timezone
-    rows = chosen[chosen["identity"] >= 0]
-    counts = {
-        "tracklets": len(rows),
-        "unfitted": len(chosen) - len(rows),
-        "outside": len(snapshot.rows) - len(chosen),
-    }
-    if rows.empty:
-        return counts
-    steps, timed = visits(rows), on_main_clock(rows)
-    cameras_each = rows.groupby("identity")["camera"].nunique()
-    rounds = snapshot.manifest.rounds
-    last_fit = max((i for i, figures in enumerate(rounds) if figures["round"] == 1), default=0)
-    return counts | {
-        "identities": len(cameras_each),
-        "travelled": (cameras_each > 1).mean(),
-        "first": readable(timed.nsmallest(1, "start"), zone).sum(),
-        "last": readable(timed.nlargest(1, "end"), zone, "end").sum(),
-        "dated": timed["dated"].any(),
-        "untimed": len(rows) - len(timed),
-        "over_time": people_over_time(timed, zone),
-        "rounds": rounds[last_fit:],
-        "network": network(steps),
-        "people": people.people(snapshot, steps),
-        "visits_each": people.VISITS_EACH,
-        "health": health.health(snapshot, rows).to_dict("records"),
-        "health_sample": health.SAMPLE,
-        "accuracy": accuracy(snapshot, chosen),
-    }
+    pages.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return pages

@@ -73,7 +73,10 @@ class Corrector:
         for entry in reversed(rolled_back):
             restored |= {key: old for key, old, new, _ in entry.moves if restored.get(key) == new}
         start = np.array(list(restored.values()))
-        group = regroup(rows, start, self.ties, self._manifest, self._array_store)
+        leaves = rows["key"].isin(self.ties.same_as(correction.keys[0])) & correction.alone
+        group = regroup(
+            rows, np.where(leaves, -1, start), self.ties, self._manifest, self._array_store
+        )
         identity = self._numbered(group, start, rows["identity"].to_numpy())
         changes = identity_changes(rows, rows.assign(identity=identity))
         return tuple(map(tuple, changes.to_numpy(object).tolist()))

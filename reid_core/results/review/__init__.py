@@ -1,0 +1,1 @@
+"""What the review app asks of a store. Its web server is in `reid_flows`."""
