@@ -3,8 +3,6 @@
 import numpy as np
 import pandas as pd
 
-from reid_core._support.wording import duration as duration
-
 
 def timestamps(seconds: pd.Series, timezone: str) -> pd.Series:
     """Seconds since 1970 as times in a zone, to the microsecond."""

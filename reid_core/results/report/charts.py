@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from reid_core._support.types import Array
-from reid_core.results.exports.time_formats import clock_time, duration, timestamps
+from reid_core._support.wording import duration
+from reid_core.results.exports.time_formats import clock_time, timestamps
 
 _STEPS = np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600])
 _STEPS = np.append(_STEPS, [43_200, *86_400 * np.array([1, 2, 7, 14, 28, 91, 364, 3640, 36_400])])
