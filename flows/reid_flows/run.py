@@ -21,6 +21,7 @@ from reid_core.runs.request import Outcome, Request
 from reid_core.runs.update import update
 from reid_core.settings.loading import merge, overrides, resolve
 from reid_flows import errors
+from reid_flows.account import announce
 from reid_flows.artifacts import FlowProgress
 from reid_flows.progress import show_dashboard
 from reid_flows.summary import show_details, summarise
@@ -102,14 +103,13 @@ def _update(request: Request, scheduler: str | None, *, in_process: bool) -> Out
     workers = resolve({}, request.settings).workers
     progress = FlowProgress()
     if in_process:
-        return update(request, Threads(workers, progress, progress.meter))
+        return update(request, Threads(workers, progress, progress.meter), announce)
     for name in ("distributed", "prefect.task_runner.dask"):  # They log every connection.
         logging.getLogger(name).setLevel(logging.WARNING)
     own_cluster = None if scheduler else lambda: local_cluster(workers)
     with DaskTaskRunner(address=scheduler, cluster_class=own_cluster) as runner:
-        return update(
-            request, DaskStages(runner, request, progress, show_dashboard, progress.meter)
-        )
+        stages = DaskStages(runner, request, progress, show_dashboard, progress.meter)
+        return update(request, stages, announce)
 
 
 def _record(outcome: Outcome) -> State[Outcome]:

@@ -42,6 +42,11 @@ def summarise(outcome: Outcome) -> list[str]:
 
 def show_details(outcome: Outcome) -> None:
     """Print what may quote the inputs: the verdict's reasons, rows left out, and any notes."""
+    if outcome.sources_read:
+        read = counted(outcome.tracklets_read, "tracklet"), counted(outcome.sources_read, "source")
+        print("Read {} from {}.".format(*read), file=sys.stderr)
+    for note in outcome.notes:
+        print(printable(note), file=sys.stderr)
     for reason in verdict(outcome.manifest).reasons:
         print(printable(reason.text), file=sys.stderr)
     for camera, count in outcome.too_old.items():

@@ -83,7 +83,9 @@ class Reidentifier(ClusterMixin, BaseEstimator):  # type: ignore[misc]
         own = {"method": self.method} | ({} if self.workers is None else {"workers": self.workers})
         settings = resolve(others, own)
         columns = {"camera": camera, "start": start, "end": end, "clock": clock, "label": y}
-        table = Tracklets.from_columns({"features": X, **columns}, timezone=settings.timezone)
+        table = Tracklets.from_columns(
+            {"features": X, **columns}, timezone=settings.timezone, check_sense=True
+        )
         if not len(table):
             raise InputError("'features' has no rows. Give at least one tracklet.")
         working = _working_copy(table, Runner(execute=Threads(settings.workers)))

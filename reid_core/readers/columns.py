@@ -44,7 +44,13 @@ SYNONYMS = {
 """Each column's spellings. Where a file has several of them, the earliest is used."""
 
 _OF_NAMES = ("", "s", "id", "ids", "name", "names", "index", "idx", "no", "num", "number")
-_OF_TIMES = ("", "s", "sec", "secs", "seconds", "ms")
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "seconds"), 1),
+    **dict.fromkeys(("ms", "msec", "millis", "milliseconds"), 10**3),
+    "us": 10**6,
+    "ns": 10**9,
+}
+_OF_TIMES = ("", *_UNITS)
 # What may follow a spelling: "camids" is a camera, but "start_index" is no time.
 _ENDINGS = {
     **dict.fromkeys(("camera", "tracklet", "label", "frame", "class"), _OF_NAMES),
@@ -112,6 +118,13 @@ def box_form(names: Collection[str]) -> tuple[str, ...]:
     return next((form for form in BOX_FORMS if all(name in names for name in form)), ())
 
 
-def in_milliseconds(heading: str) -> bool:
-    """Whether a time's heading states that unit, as "timestamp_ms" does."""
-    return plain(heading).endswith("ms")
+def unit_of(heading: str) -> int | None:
+    """How many of a time's units make a second, if its heading says so, as "timestamp_ms" does.
+
+    >>> unit_of("start_ms"), unit_of("Time (s)"), unit_of("timestamps")
+    (1000, 1, None)
+    """
+    stems = (*SYNONYMS["start"].split(), *SYNONYMS["end"].split())
+    ending = min((plain(heading).removeprefix(stem) for stem in stems), key=len)
+    is_plural = ending == "s" and heading.strip().isalpha()
+    return None if is_plural else _UNITS.get(ending)

@@ -36,18 +36,25 @@ class Discovery:
     declined: Sequence[PassedOver] = ()
 
     @cached_property
-    def passed_over(self) -> list[PassedOver]:
-        """Every file that no source accounts for, with the reason."""
+    def passed_over(self) -> dict[str, str]:
+        """The reason for every file that no source accounts for, by its path below its input."""
         used = {file.url for source in self.sources for file in source.files}
         used.update(url for source in self.sources for url in source.other_urls)
-        left = {each.file.url: each for each in self.declined if each.file.url not in used}
+        reasons = {
+            each.file.url: each.reason for each in self.declined if each.file.url not in used
+        }
+        named = {}
         for listing in self.listings:
             for name, file in listing.files.items():
-                # `CropFolder` has declined every image that is not read.
-                is_accounted_for = file.url in used or file.url in left or name in listing.images
-                if not (is_accounted_for or is_footage_csv(name)):
-                    left[file.url] = unread.passed_over(file)
-        return list(left.values())
+                if file.url in reasons:
+                    reason = reasons.pop(file.url)
+                elif file.url in used or name in listing.images or is_footage_csv(name):
+                    continue  # `CropFolder` declines every image that belongs to no source.
+                else:
+                    reason = unread.reason_for(name)
+                named[file.url if name in named else name] = reason
+                used.add(file.url)
+        return named | reasons  # The rest lie in archives, or among the tracks.
 
 
 def discover(
@@ -88,8 +95,7 @@ def _list(inputs: Sequence[str], known_cameras: Collection[str]) -> list[Listing
 
 def _refuse_what_was_meant(discovery: Discovery) -> None:
     """A named file, or a folder of images, was surely meant to be read."""
-    reasons = {each.file.url: each.reason for each in discovery.passed_over}
     for listing in discovery.listings:
-        for file in (listing.images if listing.is_folder else listing.files).values():
-            reason = reasons.get(file.url, "It only describes other files.")
+        for name, file in (listing.images if listing.is_folder else listing.files).items():
+            reason = discovery.passed_over.get(name, "It only describes other files.")
             raise InputError(f"{file.url} is no input that can be read. {reason} {unread.KINDS}")

@@ -109,7 +109,11 @@ class Source(ABC):
         """Its tracklets. Raises `InputError`, with the remedy, if the source is at fault."""
 
     def outline(self, settings: Settings) -> Outline:
-        """Its cameras and times, and how it is understood. May raise as `read` does."""
+        """What its name and its context tell of it. May raise as `read` does."""
+        return Outline()
+
+    def inspect(self, settings: Settings) -> Outline:
+        """What a quick look into its files adds to its `outline`. May raise as `read` does."""
         return Outline()
 
     @classmethod  # noqa: B027

@@ -1,9 +1,6 @@
 """Files that no reader takes: what to say of each, and the line that converts it."""
 
-import posixpath
-
-from reid_core._support.files import File, suffix
-from reid_core.readers.source import PassedOver
+from reid_core._support.files import suffix
 
 KINDS = (
     "Inputs are videos, CAMERA/TRACKLET/*.jpg folders, published data sets, and feature tables "
@@ -38,7 +35,6 @@ _BY_SUFFIX = {
 } | {".txt": "If it holds tracks, give its folder with --tracks. If features, name it .csv."}
 
 
-def passed_over(file: File) -> PassedOver:
-    """The reason for a file that no reader has claimed, judged by its suffix."""
-    ending = suffix(posixpath.basename(file.url))
-    return PassedOver(file, _BY_SUFFIX.get(ending, "It is of no kind that is read."))
+def reason_for(name: str) -> str:
+    """Why a file that no reader has claimed is passed over, judged by its suffix."""
+    return _BY_SUFFIX.get(suffix(name), "It is of no kind that is read.")

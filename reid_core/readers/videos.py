@@ -113,14 +113,18 @@ class Video(Footage):
         return self.context.tracks.digest if self.context.tracks else ""
 
     def outline(self, settings: Settings) -> Outline:
-        """Its camera and start, and where those and its tracks come from."""
-        context, remarks = self.context, [self.remark]
-        if self.supplied:
-            with naming(self.supplied.urls[0]):
-                remarks.append(self.supplied.remark())
-            remarks += [] if settings.footage.tracks else [_OWN_TRUTH]
+        """Its camera and its start, and where those come from."""
+        context = self.context
         start = math.nan if context.start is None else context.start
-        return Outline([View(context.camera, start, start, context.dated)], remarks)
+        return Outline([View(context.camera, start, start, context.dated)], [self.remark])
+
+    def inspect(self, settings: Settings) -> Outline:
+        """How its tracks are understood."""
+        if not self.supplied:
+            return Outline()
+        with naming(self.supplied.urls[0]):
+            remark = self.supplied.remark()
+        return Outline(remarks=[remark] if settings.footage.tracks else [remark, _OWN_TRUTH])
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         """A stream that FFmpeg can decode."""

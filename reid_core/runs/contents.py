@@ -53,6 +53,10 @@ class Contents:
         """Whether every file's digest is known."""
         return len(self._digests) == len(self._files)
 
+    def knows(self, source: Source) -> bool:
+        """Whether the digests of its files are known."""
+        return all(file.url in self._digests for file in source.files)
+
     def compute(self, execute: Executor) -> None:
         """Read the files whose digests are not known."""
         missing = [file for url, file in self._files.items() if url not in self._digests]

@@ -1,8 +1,10 @@
 """Reading a run's arrivals into parts, a task for each large source or batch of small ones."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -11,6 +13,7 @@ import pandas as pd
 from reid_core._support.errors import InputError
 from reid_core._support.release import release
 from reid_core._support.types import Array
+from reid_core._support.wording import some_of
 from reid_core.methods.runner import Runner
 from reid_core.readers.reading import prepare
 from reid_core.readers.source import Source
@@ -19,11 +22,13 @@ from reid_core.runs.plan import Plan
 from reid_core.runs.read_step import ROWS, Read, read_arrivals
 from reid_core.runs.reconcile.sightings import SKETCH_WIDTH
 from reid_core.runs.sections import read_sections
+from reid_core.runs.site_clock import misfits
 from reid_core.runs.sources import Arrival
 from reid_core.settings import Settings
 from reid_core.store.arrays import Ref
 from reid_core.store.manifest import Manifest, SetAside
 from reid_core.store.tables import to_frame
+from reid_core.tracklets.spelling import respell
 
 _TASK_BYTES = 2**20  # A megabyte of crops takes seconds to embed, against milliseconds for a task.
 
@@ -38,6 +43,7 @@ class Batch:
     looks : (rows, `SKETCH_WIDTH`) the sketch of each row's features.
     part_sizes : how many rows each new part holds, those of refused sources included.
     waiting : how many sources changed while they were being read.
+    notes : what was left out of which source, for the user.
     """
 
     arrivals: list[Arrival]
@@ -47,6 +53,7 @@ class Batch:
     part_sizes: dict[str, int]
     set_aside: list[SetAside]
     waiting: int
+    notes: list[str]
 
 
 def ingest(plan: Plan, manifest: Manifest, runner: Runner) -> Batch:
@@ -54,6 +61,7 @@ def ingest(plan: Plan, manifest: Manifest, runner: Runner) -> Batch:
     arrivals = sorted(plan.arrivals, key=lambda arrival: not arrival.source.embedded)
     embedder = _embedder(plan, manifest)
     accepted: list[Arrival] = []
+    noted: dict[str, list[str]] = defaultdict(list)
     set_aside, waiting, has_boxes = [], 0, False
     frames, looks = [to_frame([], ROWS)], [np.empty((0, SKETCH_WIDTH), np.float32)]
     for task, read in _read_all(arrivals, plan.settings, embedder, runner):
@@ -67,6 +75,8 @@ def ingest(plan: Plan, manifest: Manifest, runner: Runner) -> Batch:
             else:
                 number[place] = len(accepted)
                 has_boxes |= receipt.has_boxes
+                for note in receipt.notes:
+                    noted[note].append(arrival.source.name)
                 accepted.append(
                     replace(arrival, anchor=receipt.anchor, grown_from=receipt.grown_from)
                 )
@@ -74,7 +84,8 @@ def ingest(plan: Plan, manifest: Manifest, runner: Runner) -> Batch:
         looks.append(read.looks)
     rows = pd.concat(frames, ignore_index=True)
     is_accepted = (rows["arrival"] >= 0).to_numpy()
-    return Batch(
+    rows["camera"] = respell(rows["camera"], manifest.cameras)
+    batch = Batch(
         arrivals=accepted,
         rows=rows[is_accepted].reset_index(drop=True),
         looks=np.vstack(looks)[is_accepted],
@@ -82,6 +93,28 @@ def ingest(plan: Plan, manifest: Manifest, runner: Runner) -> Batch:
         part_sizes=(rows.groupby("part")["offset"].max() + 1).to_dict(),
         set_aside=set_aside,
         waiting=waiting,
+        notes=[f"{some_of(names, 3)}: {note}" for note, names in noted.items()],
+    )
+    known = set(plan.known["content"])
+    revisions = {n for n, each in enumerate(accepted) if each.earlier or each.content in known}
+    return _without(batch, misfits(batch.rows, revisions, manifest, runner.array_store))
+
+
+def _without(batch: Batch, faults: dict[int, str]) -> Batch:
+    """The batch with some of its arrivals set aside, given the fault of each."""
+    if not faults:
+        return batch
+    is_kept = ~np.isin(np.arange(len(batch.arrivals)), list(faults))
+    kept_rows = is_kept[batch.rows["arrival"]]
+    rows = batch.rows[kept_rows].reset_index(drop=True)
+    refused = [(batch.arrivals[number], fault) for number, fault in faults.items()]
+    return replace(
+        batch,
+        arrivals=list(compress(batch.arrivals, is_kept)),
+        rows=rows.assign(arrival=(is_kept.cumsum() - 1)[rows["arrival"]]),
+        looks=batch.looks[kept_rows],
+        set_aside=batch.set_aside
+        + [_set_aside(each, f"{each.source.name}: {fault}") for each, fault in refused],
     )
 
 

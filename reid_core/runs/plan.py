@@ -5,13 +5,15 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 from reid_core._support.errors import InputError
 from reid_core._support.files import absolute, exists, find_file
 from reid_core._support.fingerprint import fingerprint
 from reid_core._support.release import release
-from reid_core.readers.discovery import find_sources
-from reid_core.readers.source import Source
+from reid_core.readers.discovery import Discovery, discover
+from reid_core.readers.source import Faulty, Source
+from reid_core.readers.videos import Video
 from reid_core.runs import contexts, retention
 from reid_core.runs.contents import Contents, within
 from reid_core.runs.request import Outcome, Request
@@ -24,6 +26,8 @@ from reid_core.store.manifest import DAY, Inputs, Manifest
 from reid_core.store.migrations import migrate
 from reid_core.store.store import Store
 
+_REASONS_SHOWN = 3
+
 
 class Plan:
     """The settings and sources of a run on top of one version of a store.
@@ -34,7 +38,8 @@ class Plan:
     before, settings : the settings that it has, and those of this run.
     known : its table of sources.
     inputs : the URLs of the files and folders that were listed in full.
-    sources : what they hold, less the ``waiting`` ones that are still being written.
+    discovery : what they hold, and what is passed over.
+    sources : those sources, less the ``waiting`` ones that are still being written.
     cutoff : tracklets recorded before this time are past their retention.
     """
 
@@ -50,6 +55,8 @@ class Plan:
         self.given = Inputs(urls=self.inputs, tracks=self.settings.footage.tracks)
         self._refuse(fit_settings(self.before), fit_settings(self.settings), "changes every match")
 
+        self.discovery = self._discover(self.inputs)
+        self._check_tracks_are_used()
         found = self._find_sources()
         self.sources = [each for each in found if not request.scheduled or self._settled(each)]
         self.waiting = len(found) - len(self.sources)
@@ -59,9 +66,16 @@ class Plan:
     @cached_property
     def offered(self) -> list[Arrival]:
         """Every source, whether or not it needs reading. The contents must be complete."""
+        return [*map(self._as_arrival, self.sources)]
+
+    def pending(self) -> list[Source]:
+        """The sources that may have to be read, as far as that is plain without reading any."""
+        if self.contents.complete:
+            return [arrival.source for arrival in self.arrivals]
         return [
-            Arrival(source, self.contents.of(source), contexts.describe(source.context))
+            source
             for source in self.sources
+            if not self.contents.knows(source) or self._needs_reading(self._as_arrival(source))
         ]
 
     @cached_property
@@ -74,22 +88,13 @@ class Plan:
     @cached_property
     def arrivals(self) -> list[Arrival]:
         """The sources that have to be read: new, revised or differently described."""
-        records = {record.content: record for record in self.known.itertuples()}
+        records = self._records
         # Of several copies, the one that the store has read speaks for all.
         distinct: dict[str, Arrival] = {}
         for arrival in self.offered:
             record = records.get(arrival.content)
             if arrival.content not in distinct or (record and record.place == arrival.place):
                 distinct[arrival.content] = arrival
-
-        def needs_reading(arrival: Arrival) -> bool:
-            record = records.get(arrival.content)
-            return (
-                record is None
-                or not contexts.is_described_by(arrival.source.context, record.context)
-                or (record.revised and record.place == arrival.place)  # A change was undone.
-                or record.withheld >= self.cutoff  # Retention was raised.
-            )
 
         by_place = {record.place: record for record in records.values() if not record.revised}
 
@@ -103,9 +108,7 @@ class Plan:
             return replace(arrival, earlier=tuple(anchors.items()))
 
         return [
-            with_earlier(arrival)
-            for arrival in distinct.values()
-            if needs_reading(arrival) and arrival.state not in self.broken
+            with_earlier(arrival) for arrival in distinct.values() if self._needs_reading(arrival)
         ]
 
     def idle(self) -> Outcome | None:
@@ -155,6 +158,24 @@ class Plan:
         """The run's settings, as a manifest holds them."""
         return self.settings.model_dump(mode="json", exclude={"workers"})
 
+    @cached_property
+    def _records(self) -> dict[str, Any]:
+        """The row of each known source, by its content."""
+        return {record.content: record for record in self.known.itertuples()}
+
+    def _as_arrival(self, source: Source) -> Arrival:
+        return Arrival(source, self.contents.of(source), contexts.describe(source.context))
+
+    def _needs_reading(self, arrival: Arrival) -> bool:
+        record = self._records.get(arrival.content)
+        is_stale = (
+            record is None
+            or not contexts.is_described_by(arrival.source.context, record.context)
+            or (record.revised and record.place == arrival.place)  # A change was undone.
+            or record.withheld >= self.cutoff  # Retention was raised.
+        )
+        return bool(is_stale and arrival.state not in self.broken)
+
     @property
     def _needs_no_input(self) -> bool:
         """A schedule goes on whatever its inbox holds, and so does a store's retention."""
@@ -165,9 +186,21 @@ class Plan:
         offered, inputs = {source.url for source in self.sources}, set(self.inputs)
         return any(e.url not in offered and within(e.url, inputs) for e in self.base.set_aside)
 
+    def _discover(self, inputs: list[str]) -> Discovery:
+        return discover(inputs, self.settings, self.base.cameras)
+
+    def _check_tracks_are_used(self) -> None:
+        sources, given = self.discovery.sources, self.request.settings.get("footage", {})
+        has_video = any(isinstance(source, Video | Faulty) for source in sources)
+        if given.get("tracks") and sources and not has_video and not self.request.scheduled:
+            raise InputError(
+                f"`footage.tracks` would go unused: tracks are for videos, and {sources[0].name} "
+                "is none. Give the videos too, or leave it out."
+            )
+
     def _find_sources(self) -> list[Source]:
         """Those of the inputs, and those of earlier inputs that this run has to read again."""
-        found = find_sources(self.inputs, self.settings) if self.inputs else []
+        found = list(self.discovery.sources)
         earlier, wanted = reading_settings(self.before), reading_settings(self.settings)
         if earlier != wanted:
             found = self._with_earlier_inputs(found, lambda source: True)
@@ -184,9 +217,11 @@ class Plan:
         is_needed = self.request.inputs or not self.base.settings
         if is_needed and not found and not self._needs_no_input:
             fault = f"Found nothing to read in {', '.join(self.request.inputs)}"
+            left = list(self.discovery.passed_over.items())[:_REASONS_SHOWN]
             raise InputError(
                 f"{fault if self.request.inputs else 'A new store needs an input'}. Give videos, "
                 "crop folders or feature tables (.npz, Parquet, CSV, pytorch_result.mat)."
+                + "".join(f" Passed over {name}: {reason}" for name, reason in left)
             )
         return found
 
@@ -207,7 +242,7 @@ class Plan:
         for inputs in reversed(self.base.inputs):
             urls = [*filter(exists, inputs.urls)]
             if urls and inputs != self.given and inputs.tracks == self.given.tracks:
-                for source in filter(is_wanted, find_sources(urls, self.settings)):
+                for source in filter(is_wanted, self._discover(urls).sources):
                     sources.setdefault(url_of(source), source)
         return list(sources.values())
 

@@ -43,6 +43,7 @@ class Receipt:
     changed : whether it changed while it was being read, and so has to wait for the next run.
     width : the dimensions of its features, or 0 if it has no tracklets.
     anchor, grown_from : as in `Arrival`.
+    notes : as in `Tracklets`.
     """
 
     fault: str = ""
@@ -51,6 +52,7 @@ class Receipt:
     has_boxes: bool = False
     anchor: str = ""
     grown_from: int | None = None
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ def _read_one(
             has_boxes=bool(table.boxes),
             anchor=anchors.anchor_of(source),
             grown_from=next(grown, None),
+            notes=table.notes if len(table) else [*table.notes, "It shows nobody."],
         )
     except InputError as error:
         receipt = Receipt(fault=str(error))

@@ -34,6 +34,8 @@ class Outcome:
     misdated : by camera, the added tracklets whose date cannot be true.
     rounds : the figures of each round of matching.
     set_aside : the sources that this run could not read.
+    sources_read, tracklets_read : how many it did read, repeats of stored tracklets included.
+    notes : what was left out of those, and of the labels. They quote the inputs.
     """
 
     store: str
@@ -47,3 +49,6 @@ class Outcome:
     misdated: dict[str, int] = field(default_factory=dict)
     rounds: list[dict[str, float]] = field(default_factory=list)
     set_aside: list[SetAside] = field(default_factory=list)
+    sources_read: int = 0
+    tracklets_read: int = 0
+    notes: list[str] = field(default_factory=list)

@@ -1,19 +1,19 @@
 """Bringing a store up to date: ingest, reconcile, match, publish."""
 
+from collections.abc import Callable
 from dataclasses import replace
-
-import pandas as pd
 
 from reid_core._support.errors import FetchError, InputError
 from reid_core._support.executors import Executor
 from reid_core._support.files import absolute
 from reid_core.methods.runner import Runner
-from reid_core.readers.labels import attach, read_labels
+from reid_core.readers.labels import read_labels
 from reid_core.runs import checks, erasure, retention
 from reid_core.runs.contents import within
 from reid_core.runs.corrections.in_runs import bind_groups, take_up
 from reid_core.runs.entry import Entered, enter
 from reid_core.runs.ingest import Batch, ingest
+from reid_core.runs.labelling import relabel
 from reid_core.runs.match import Matcher
 from reid_core.runs.numbering import number_groups
 from reid_core.runs.plan import Plan
@@ -24,13 +24,19 @@ from reid_core.store.store import Store
 from reid_core.store.writer import Writer, writing
 
 
-def update(request: Request, execute: Executor) -> Outcome:
-    """Add what the store lacks, and publish one new version if anything has changed."""
+def update(
+    request: Request, execute: Executor, announce: Callable[[Plan], None] = lambda plan: None
+) -> Outcome:
+    """Add what the store lacks, and publish one new version if anything has changed.
+
+    ``announce`` is shown the plan before any heavy work.
+    """
     store = Store(request.store)
     with writing(store) as writer:
         runner = Runner(writer.array_store, execute)
         try:
             plan = Plan(request, store, writer.base)
+            announce(plan)
             plan.contents.compute(execute)
             outcome = plan.idle() or _next_version(plan, writer, runner)
         except (InputError, FetchError):
@@ -59,9 +65,10 @@ def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
     take_up(working, writer)
     entered = enter(batch, working, plan) if batch.arrivals else Entered()
     expired = retention.expire(working, plan.cutoff, settings)
-    corrected = entered.corrected
+    corrected, notes = entered.corrected, batch.notes
     if labels is not None:
-        corrected += _relabel(working, labels, base.next_key)
+        labelled = relabel(working, labels, base.next_key, settings.timezone)
+        corrected, notes = corrected + labelled.corrected, notes + labelled.notes
 
     matcher = Matcher(working, settings, writer.discard)
     # The first train rows, or the loss of the last, change which rows are fitted at all.
@@ -90,6 +97,9 @@ def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
         misdated=entered.misdated,
         rounds=matcher.rounds,
         set_aside=batch.set_aside,
+        sources_read=len(batch.arrivals),
+        tracklets_read=len(batch.rows),
+        notes=notes,
     )
     if manifest.model_copy(update={"erases": base.erases}) == base:
         return outcome
@@ -114,12 +124,3 @@ def _still_set_aside(plan: Plan, batch: Batch) -> list[SetAside]:
         more = f" ({len(reasons) - 1} more files cannot be read.)" if len(reasons) > 1 else ""
         raise InputError(reasons[0] + more)
     return entries
-
-
-def _relabel(working: WorkingCopy, labels: pd.DataFrame, first_new_key: int) -> int:
-    """Returns the number of earlier tracklets whose label has changed."""
-    working.load()
-    rows = working.rows
-    after = attach(rows, labels)
-    working.assign(rows.index, label=after)
-    return int(((rows["label"] != after) & (rows["key"] < first_new_key)).sum())

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from reid_core._support import limits
 from reid_core._support.errors import InputError
-from reid_core.tracklets import pooling
+from reid_core.tracklets import plausibility, pooling
 from reid_core.tracklets.spelling import known, respell, without_point
 from reid_core.tracklets.times import FURTHEST, to_seconds
 
@@ -53,8 +53,13 @@ class Tracklets:
         return len(self.features)
 
     @classmethod
-    def from_columns(cls, columns: Mapping[str, Any], *, timezone: str = "UTC") -> Self:
+    def from_columns(
+        cls, columns: Mapping[str, Any], *, timezone: str = "UTC", check_sense: bool = False
+    ) -> Self:
         """Validate the columns that ``docs/inputs.md`` lists, and pool each tracklet's frames.
+
+        ``check_sense`` also refuses what `plausibility` finds, as suits a user's own table. Its
+        times escape suspicion as ``timedelta64``, or if ``columns["unit_is_stated"]`` is true.
 
         >>> table = Tracklets.from_columns(
         ...     {"features": [[3.0, 0], [3, 8]], "camera": [1, 1], "tracklet": [7, 7]}
@@ -67,6 +72,10 @@ class Tracklets:
                 raise InputError(f"'{name}' is missing; found {', '.join(columns) or 'nothing'}.")
         features = _checked_features(columns["features"])
         rows = checked_rows(columns, len(features), timezone)
+        if check_sense:
+            plausibility.check_one_clock(rows)
+        if check_sense and not _has_stated_unit(columns):
+            plausibility.check_unit(rows)
         if columns.get("thumbnail") is not None:
             rows["thumbnail"] = _checked_thumbnails(columns["thumbnail"], len(rows))
         tracklet = pooling.tracklet_numbers(rows.assign(key=_export_keys(columns, len(rows))))
@@ -77,7 +86,10 @@ class Tracklets:
             features = pooling.pool_features(features, tracklet)
             rows = pooling.pool_rows(rows, tracklet)
         thumbnails = rows.pop("thumbnail").fillna(b"").tolist() if "thumbnail" in rows else None
-        return cls(unit_length(features), rows, thumbnails, boxes)
+        features = unit_length(features)
+        if check_sense:
+            plausibility.check_looks(features, rows["camera"])
+        return cls(features, rows, thumbnails, boxes)
 
 
 def tracklet_text(rows: pd.DataFrame) -> pd.Series:
@@ -163,11 +175,21 @@ def checked_rows(columns: Mapping[str, Any], count: int, timezone: str) -> pd.Da
             ~rows["distractor"] & ~flags.isin(["", "0", "false", "no"])
         ),
     }
+    if count and rows["start"].min() > FURTHEST and not rows["dated"].any():
+        raise InputError(
+            f"Its times, such as {rows['start'].min():.0f}, lie centuries away as seconds, so they "
+            "may be milliseconds. Head the columns start_ms and end_ms, or start_us or start_ns."
+        )
     for fault, found in faults.items():
         if found.any():
             raise InputError(f"Row {found.argmax()} (counting from 0) {fault}. Correct that row.")
     limits.check(rows["camera"].nunique(), limits.CAMERAS, "cameras", "Use one store per site.")
     return rows
+
+
+def _has_stated_unit(columns: Mapping[str, Any]) -> bool:
+    kind = getattr(getattr(columns.get("start"), "dtype", None), "kind", "")
+    return kind == "m" or bool(columns.get("unit_is_stated"))
 
 
 def _export_keys(columns: Mapping[str, Any], count: int) -> pd.Series | str:

@@ -58,3 +58,17 @@ def test_source_tells_repeated_ids_apart(labelled):
 def test_ambiguous_labels_are_refused(labelled, text, message):
     with pytest.raises(InputError, match=message):
         labelled(text)
+
+
+def test_start_tells_apart_an_id_that_repeats_in_one_file():
+    rows = ROWS[:2].assign(source="day.npz", start=[0.0, 500.0], end=[9.0, 509.0])
+    labels = pd.DataFrame({"camera": "01", "tracklet": "1", "label": ["Bob", "Ann"]})
+    with pytest.raises(InputError, match=r"2 tracklets in day\.npz.* column 'start'"):
+        attach(rows, labels[:1])
+    assert attach(rows, labels.assign(start=["503", "0"])).tolist() == ["Ann", "Bob"]
+    assert attach(rows, labels.assign(start=["503", "9000"])).tolist() == ["", "Bob"]
+
+
+def test_a_camera_in_another_case_is_the_same_camera():
+    labels = pd.DataFrame({"camera": ["front door"], "tracklet": ["2"], "label": ["Ann"]})
+    assert attach(ROWS[3:].assign(camera="FrontDoor"), labels).tolist() == ["Ann"]

@@ -175,4 +175,4 @@ def test_a_track_file_for_no_video_is_mentioned(tmp_path):
     write(tmp_path, {"in/a.mp4": ""})
     settings = Settings(footage=write(tmp_path / "tracks", {"a.txt": "", "b.txt": ""}))
     [left] = discover([str(tmp_path / "in")], settings).passed_over
-    assert left.file.url.endswith("b.txt")
+    assert left.endswith("b.txt")

@@ -98,8 +98,8 @@ def test_corrections_are_applied_and_can_be_undone(store, site, table):
 def test_a_renamed_file_can_be_corrected(store, site, table):
     table = table.rename(table.with_name("renamed.npz"))
     run(store, table.parent)
-    run(store, save(table, site, camera=np.char.upper(site["camera"].astype(str))).parent)
-    assert set(rows_of(store)["camera"].str[:3]) == {"CAM"}
+    run(store, save(table, site, camera=np.char.add("new", site["camera"].astype(str))).parent)
+    assert set(rows_of(store)["camera"].str[:3]) == {"new"}
 
 
 def test_a_rolling_export_that_numbers_its_rows_afresh_loses_nothing(site, tmp_path):

@@ -48,7 +48,9 @@ def claim(path, compression=zipfile.ZIP_STORED, **arrays):
 
 
 def constant(rows):
-    return {"features": np.ones((rows, 2), "i1"), "camera": np.ones(rows, "i1")}
+    features = np.ones((rows, 2), "i1")
+    features[1] = 1, 2  # Features that are all alike would be refused for that.
+    return {"features": features, "camera": np.ones(rows, "i1")}
 
 
 def repeated(path, batch, times):

@@ -32,6 +32,9 @@ def run(
     tracks: o.Tracks = None,
     labels: o.Labels = None,
     refit: o.Refit = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Only say what is understood of the inputs.")
+    ] = False,
 ) -> None:
     """Add new footage or features to a store, and match it.
 
@@ -47,6 +50,10 @@ def run(
 
     given = o.settings_given(config, assignments, method, embedder, detector, tracks)
     request = Request(store, inputs or [], given, labels, refit)
+    if dry_run:
+        from reid_flows import account
+
+        raise Exit(3 if account.dry_run(_planned(request)) else 0)
     if carry_out(request, scheduler, in_process).set_aside:
         raise Exit(3)
 
@@ -131,6 +138,7 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
     from reid_core._support.executors import Threads
     from reid_core.runs.update import update
     from reid_core.settings.loading import resolve
+    from reid_flows.account import announce
     from reid_flows.summary import show_details, summarise
 
     _check_runner(scheduler, in_process)
@@ -140,7 +148,7 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
         plan = None if in_process else _planned(request)
     if plan is None or plan.idle():
         workers, progress = resolve({}, request.settings).workers, Progress()
-        outcome = update(request, Threads(workers, progress, progress.meter))
+        outcome = update(request, Threads(workers, progress, progress.meter), announce)
     else:
         from reid_flows.launch import launch
 

@@ -9,6 +9,8 @@ import math
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 
+import pandas as pd
+
 from reid_core._support.errors import InputError
 from reid_core.readers.recordings import doubts, footage_csv, guessing
 from reid_core.readers.recordings.cameras import name_cameras
@@ -19,6 +21,7 @@ from reid_core.readers.recordings.recorders import RECORDERS
 from reid_core.readers.recordings.recording import Placement, Recording
 from reid_core.readers.recordings.stamps import seconds_of
 from reid_core.settings import Settings
+from reid_core.tracklets.spelling import respell
 
 
 def place(
@@ -43,6 +46,9 @@ def place(
             placement = Placement(recording, fault=str(error))
         placements.append(placement)
     name_cameras([each for each in placements if each.guess], known_cameras)
+    cameras = respell(pd.Series([each.camera for each in placements], dtype="str"), known_cameras)
+    for placement, camera in zip(placements, cameras.tolist(), strict=True):
+        placement.camera = camera
     return placements
 
 

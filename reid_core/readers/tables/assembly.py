@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from reid_core._support.errors import InputError
 from reid_core.readers import boxes, datasets, sheets
-from reid_core.readers.columns import box_form, in_milliseconds
+from reid_core.readers.columns import box_form, unit_of
 from reid_core.readers.tables.format import Columns, stack
 from reid_core.tracklets.table import check_column
 
@@ -21,8 +21,10 @@ def assemble(columns: Columns, headings: Mapping[str, str]) -> Columns:
     if "path" in columns:
         columns = _from_image_names(_text(columns.pop("path"))) | columns
     for name in columns.keys() & {"start", "end"}:
-        if in_milliseconds(headings.get(name, "")):
-            columns[name] = _numbers(columns[name], name) / 1000
+        if unit := unit_of(headings.get(name, "")):
+            columns["unit_is_stated"] = True
+        if unit not in (None, 1):
+            columns[name] = _numbers(columns[name], name) / unit
     if "date" in columns:
         columns |= _with_dates(columns, _text(columns.pop("date")))
     return _with_box(columns, headings)
@@ -63,7 +65,7 @@ def _numbers(values: ArrayLike, name: str) -> pd.Series:
     try:
         return text.astype(np.float64)
     except ValueError:
-        raise InputError(f"'{name}' is headed as milliseconds, but is not all numbers.") from None
+        raise InputError(f"'{name}' is headed with a unit, but is not all numbers.") from None
 
 
 def _from_image_names(paths: pd.Series) -> Columns:

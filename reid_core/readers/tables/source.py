@@ -66,9 +66,9 @@ class Table(Source):
     def read(self, settings: Settings, threads: int) -> Tracklets:
         """Validate the table, and pool each tracklet's frames."""
         columns, _ = self.load(whole=True)
-        return Tracklets.from_columns(columns, timezone=settings.timezone)
+        return Tracklets.from_columns(columns, timezone=settings.timezone, check_sense=True)
 
-    def outline(self, settings: Settings) -> Outline:
+    def inspect(self, settings: Settings) -> Outline:
         """Its cameras and times, read without its features, and the columns that are used."""
         columns, remark = self.load(whole=False)
         count = len(np.atleast_1d(columns["camera"]))
