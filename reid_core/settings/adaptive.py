@@ -7,7 +7,7 @@ from pydantic import Field
 from reid_core.settings.section import Section
 
 Ingredient = Literal[
-    "normalisation", "crowding", "times", "camera-maps", "second-search", "triplets"
+    "normalisation", "crowding", "times", "camera-maps", "second-search", "rivals", "triplets"
 ]
 
 

@@ -19,7 +19,8 @@ from reid_core.algorithms.retrieval.neighbours import (
     to_distances,
 )
 from reid_core.algorithms.similarity import cameras, topology
-from reid_core.algorithms.similarity.calibration import calibrate, histogram
+from reid_core.algorithms.similarity.calibration import Prior, calibrate
+from reid_core.algorithms.similarity.histogram import histogram
 from reid_core.algorithms.similarity.transit import CELLS, KNOTS, Routes, Sightings, evidence
 from reid_core.methods.adaptive import history
 
@@ -185,7 +186,10 @@ def test_votes_closure_and_confidence_on_a_dense_matrix():
 
 
 def curve_of(scores):
-    return calibrate(histogram(scores, 0 * scores, 0 * scores, np.ones(len(scores))), 2000)
+    return calibrate(
+        histogram(np.arange(len(scores)) // 1000, scores, 1 + 0 * scores, 0 * scores, 0 * scores),
+        Prior(2000),
+    )
 
 
 @pytest.mark.parametrize(("matches", "mean"), [(4000, 0.4), (20_000, 0.35), (200_000, 0.35)])
@@ -193,10 +197,10 @@ def test_calibration_finds_the_posterior_of_two_bells(matches, mean):
     rng, strangers = np.random.default_rng(4), 2_000_000
     curve = curve_of(np.append(rng.normal(0, 0.1, strangers), rng.normal(mean, 0.1, matches)))
     slope = mean / 0.1**2
-    even = mean / 2 + math.log(strangers / matches) / slope
+    midpoint = mean / 2 + math.log(strangers / matches) / slope
     assert curve.clarity > 1
     assert curve.slope == pytest.approx(slope, rel=0.25)
-    assert slope * abs(curve.midpoint - even) < 1.2
+    assert slope * abs(curve.midpoint - midpoint) < 1.2
 
 
 def test_calibration_sees_no_matches_in_a_skewed_tail():

@@ -73,6 +73,13 @@ def _link(
     indptr: Array, others: Array, weights: Array, part: Array, thresholds: Array,
     reach: float, rules: Rules, group: Array, size: Array,
 ) -> Array:  # fmt: skip
+    """Join groups, the pair with the highest mean probability first, and return each row's group.
+
+    A queue holds each group under the best mean that it had when last looked at. A join never
+    raises another group's best mean, so the group on top joins its partner if that ``promised``
+    mean still holds, and otherwise goes back under its new one. Each ``part`` has the queue to
+    itself. The graph (``indptr``, ``others``, ``weights``), ``group`` and ``size`` are overwritten.
+    """
     count, (seen, apart, mark, span) = len(group), rules
     members = np.ones(count, np.int64)
     first, last = np.fmin(mark, np.inf), np.fmax(mark, -np.inf)
@@ -85,12 +92,14 @@ def _link(
             first[root], last[root] = min(first[root], first[row]), max(last[root], last[row])
     used = indptr[1:].copy()
     total, touched = np.zeros(count, np.float32), np.empty(count + 1, np.int32)
-    queue, unseen = [(-2.0, 0) for _ in range(0)], 0
+    queue, unseen = [(0.0, 0) for _ in range(0)], 0  # Numba learns the type from the item.
     while queue or unseen < count:
         if not queue or (unseen < count and part[unseen] == part[unseen - 1]):
-            hoped, one, unseen = -2.0, unseen, unseen + 1
+            promised, one = np.inf, unseen
+            unseen += 1
         else:
-            hoped, one = heapq.heappop(queue)
+            negated, one = heapq.heappop(queue)
+            promised = -negated
         if group[one] != one:
             continue
         # Sum the group's edges by neighbouring group, and write the sums back in their place.
@@ -121,9 +130,9 @@ def _link(
             row = ring[row]
         if partner < 0:
             continue
-        if best >= -hoped and _seen_together(seen, apart, ring, one, partner):
+        if best >= promised and _seen_together(seen, apart, ring, one, partner):
             weights[place] = -np.inf
-        elif best >= -hoped:
+        elif best >= promised:
             row = partner
             for _ in range(members[partner]):
                 group[row] = one

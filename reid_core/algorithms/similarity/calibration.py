@@ -1,35 +1,103 @@
 """From scores to probabilities, with no labels.
 
-Strangers' scores thin out along a log-concave tail, and matches are the excess over it. Where that
-is too faint to see, times are a second witness: strangers' gaps are random whatever their score,
-and matches' are not. Each gives a likelihood to every logistic curve on a grid.
+A site's scores are a mixture of two bells: a skewed one of strangers, and a normal one of matches.
+One least-squares fit finds both, from two witnesses and a prior. The first witness is the shape of
+the histogram. The second is time: strangers' gaps are random whatever their score, and matches'
+are not, so the gaps tell what share of each bin are matches.
+
+The constants were chosen on subsets of Market-1501, CUHK03, iLIDS-VID, WILDTRACK, NLPR_MCT 2 and 3
+and the simulator.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import brentq, least_squares
+from scipy.special import expit, kl_div, log_expit, ndtr, softmax
 
 from reid_core._support.types import Array
+from reid_core.algorithms.similarity.histogram import EDGES, Histogram
 
-_LOWEST, _FINE, _LEVELS = -2.0, 1 / 512, 2048
-_EVIDENCE = np.arange(-6, 22) / 2
-HISTOGRAM = 3, _LEVELS, len(_EVIDENCE)
-_BINS = 60
-_SLOPES = np.geomspace(1, 12, 24)  # per standard deviation of all scores
-_MISFIT = 0.02  # a bin's count is trusted to 14% at best, as no tail is exactly quadratic
-# Gains in deviance past those of sites where nobody is seen twice; by looks, at so many rows.
-_BY_LOOKS, _BY_TIMES = ((33, 100, 300), (6, 16, 21)), 140
-_RARE = 40  # the cost in deviance of calling every pair a match
-_CAUTION = 0.3, 1.3  # log-odds taken off, as look-alikes pass for matches: by looks, by times
+_BINS = 48
+# The strangers' bell is Johnson's SU with this asymmetry, which suited every labelled site.
+_ASYMMETRY = 0.75
+# The very highest scores share one bin, so many for each row, since a picture that is there twice
+# would pass for a wide bell of matches.
+_LUMPED_A_ROW = 0.1
+# However alike the matches so far, the next one may differ as much as the simulator's do.
+_LEAST_WIDTH = 0.1
+# No bell is exact. A count is trusted to this share, and this much less per squared deviation.
+_COUNT_MISFIT, _TAIL_MISFIT = 0.03, 0.01
+# Likewise for how timely strangers are, and matches.
+_STRANGERS_MISFIT, _MATCHES_MISFIT = 0.15, 0.15
+# Among strangers, a row's lead is this share of what its runners-up suggest, give or take.
+_USUAL_LEAD, _LEAD_MISFIT = 0.88, 0.03
+# Where nobody is seen twice, a bell of matches seldom gains more deviance than the first of these
+# plus the log of the number of pairs; and the leads' surprise seldom passes the second.
+_BY_CHANCE, _LEADS_BY_CHANCE = 3.0, 4.5
+_PRIOR_FREEDOM = 4  # the prior is Student's t, so that a site can be far from the usual
+_MOST_MATCHES = 0.3  # the largest share of pairs that the prior expects to match
 
 
-class Calibration(NamedTuple):
-    """The log-odds of a match are ``slope * (score - midpoint)`` plus the transit evidence.
+class Mixture(NamedTuple):
+    """The two bells, or a figure for each of their parameters. Scores are in units of cosine.
 
     Attributes
     ----------
-    clarity : how far the curve beats having no matches; below 1, there is no sign of any.
-    matches, pairs : how many matches the curve expects, among how many pairs.
+    centre, log_scale, skew : the strangers' median, the log of their spread, and their tail.
+    log_separation, log_width : how far above them the matches lie, and their deviation.
+    log_odds : that a random pair is a match.
+    """
+
+    centre: float
+    log_scale: float
+    skew: float
+    log_separation: float
+    log_width: float
+    log_odds: float
+
+    def deviations(self, score: Array) -> Array:
+        """Scores on a scale where the strangers' are standard normal."""
+        skew, plain = abs(self.skew) + 1e-4, (score - self.centre) / np.exp(self.log_scale)
+        bent = np.arcsinh(skew * plain + _ASYMMETRY) - np.arcsinh(_ASYMMETRY)
+        return np.asarray(bent * np.hypot(1, _ASYMMETRY) / skew)
+
+    def match_deviations(self, score: Array) -> Array:
+        """Scores on a scale where the matches' are standard normal."""
+        mean = self.centre + np.exp(self.log_separation)
+        return np.asarray((score - mean) / np.exp(self.log_width))
+
+    def shares(self, edges: Array) -> tuple[Array, Array]:
+        """The shares of all pairs that are strangers, and matches, below, between and above."""
+        strangers = -np.diff(ndtr(-self.deviations(edges)), prepend=1, append=0)
+        matches = np.diff(ndtr(self.match_deviations(edges)), prepend=0, append=1)
+        return strangers * expit(-self.log_odds), matches * expit(self.log_odds)
+
+    def line(self) -> tuple[float, float]:
+        """The slope and midpoint of the line that follows the log-odds where they are in doubt."""
+        widened = self._replace(log_width=max(self.log_width, np.log(_LEAST_WIDTH)))
+        reach = np.exp(self.log_separation) + np.exp(widened.log_width)
+        score = self.centre + np.linspace(0, reach, 256)
+        deviations = self.deviations(score)
+        strangers = np.log(np.gradient(deviations, score)) - deviations**2 / 2
+        matches = -(widened.match_deviations(score) ** 2) / 2 - widened.log_width
+        log_odds = self.log_odds + matches - strangers
+        doubt = softmax(matches + log_expit(log_odds) + log_expit(-log_odds))
+        slope, intercept = np.polyfit(score, log_odds, 1, w=np.sqrt(doubt + 1e-9))
+        slope = max(slope, 1.0)
+        return float(slope), float(-intercept / slope)
+
+
+class Calibration(NamedTuple):
+    """The log-odds of a match are ``slope * (score - midpoint)`` plus the other terms.
+
+    A store keeps the fields in this order.
+
+    Attributes
+    ----------
+    clarity : how far the bell of matches beats having none; below 1, there is no sign of any.
+    matches, pairs : how many matches there are, among how many pairs.
+    separation, width : the bell of matches, as in `Mixture`. The defaults are the usual ones.
     """
 
     slope: float = 1.0
@@ -37,168 +105,183 @@ class Calibration(NamedTuple):
     clarity: float = 0.0
     matches: float = 0.0
     pairs: float = 0.0
+    separation: float = 0.4
+    width: float = 0.16
 
     def log_odds(self, score: Array) -> Array:
         """That pairs with these scores are one person, by looks alone."""
         return self.slope * (score - self.midpoint)
 
 
-class Curves(NamedTuple):
-    """The calibrations for pairs across cameras and within one."""
+class Prior(NamedTuple):
+    """What is expected of the ``matches``: their number, and their bell as in `Calibration`.
 
-    across: Calibration
-    within: Calibration
-
-    def completed(self) -> "Curves":
-        """A kind of pair that has no clear curve borrows the other's.
-
-        The more pairs the borrower has, the more surely its matches would have shown, so the lower
-        its odds; but only a little across cameras, where weak features hide them. Sharing a camera
-        makes strangers look more alike, so it never makes a match much easier.
-        """
-        across, within = self
-
-        def borrowed(curve: Calibration, pairs: float) -> Calibration:
-            shift = float(np.log1p(pairs / 2000)) / curve.slope
-            return curve._replace(midpoint=curve.midpoint + shift)
-
-        if across.clarity < 1 and within.clarity > across.clarity:
-            return Curves(borrowed(within, min(across.pairs, 2000)), within)
-        if within.clarity < 1 or within.midpoint < across.midpoint - 0.15:
-            return Curves(across, borrowed(across, within.pairs))
-        return self
-
-
-def histogram(score: Array, transit: Array, route: Array, weight: Array) -> Array:
-    """Weighted pairs by score and evidence, which add up across parts of a site.
-
-    The three layers hold the weights and the squared weights by ``transit`` evidence, and the
-    weights by the evidence of the ``route`` alone.
+    Each ``doubt`` is a standard deviation of logarithms.
     """
-    level = np.clip((score - _LOWEST) / _FINE, 0, _LEVELS - 1).astype(np.int32)
-    steps = np.clip(np.rint(2 * np.array([transit, route])), 2 * _EVIDENCE[0], 2 * _EVIDENCE[-1])
-    timed, untimed = level * len(_EVIDENCE) + steps.astype(np.int32) - int(2 * _EVIDENCE[0])
-    layers = (timed, weight), (timed, weight**2), (untimed, weight)
-    sums = [np.bincount(cell, weights, _LEVELS * len(_EVIDENCE)) for cell, weights in layers]
-    return np.array(sums, np.float32).reshape(HISTOGRAM)
+
+    matches: float
+    matches_doubt: float = 1.2
+    separation: float = Calibration().separation
+    width: float = Calibration().width
+    bell_doubt: float = 0.25
 
 
-def calibrate(pairs: Array, rows: int, earlier: Calibration | None = None) -> Calibration:
-    """The likeliest curve for a `histogram` of all pairs of a site with so many ``rows``.
-
-    A metric learned from these pairs flatters them. So for its scores, pass the ``earlier``
-    calibration, whose clarity and number of matches then stand.
-    """
-    counts = pairs[0].sum(axis=1, dtype=np.float64)
-    if np.count_nonzero(counts) < 2:
-        return Calibration(pairs=float(counts.sum()))
-    plain = _in_two_heaps(counts)
-    if plain.clarity >= 1 and plain.matches >= rows / 20:
-        return plain if earlier is None else plain._replace(clarity=earlier.clarity)
-    curve = _from_the_tail(pairs, counts, rows, earlier)
-    return plain if curve.clarity < 1 <= plain.clarity and earlier is None else curve
+# The strangers of any embedder: their usual spread and skew, and the doubt about each.
+_LOG_SCALE, _LOG_SCALE_DOUBT = np.log(0.1), 1.0
+_SKEW, _SKEW_DOUBT = 0.3, 0.15
 
 
-def _in_two_heaps(counts: Array) -> Calibration:
-    """The curve between two plain heaps of scores, as tiny sites and clean features give.
+def calibrate(counted: Histogram, prior: Prior) -> Calibration:
+    """Fit the mixture to a histogram of pairs, and give its log-odds as a line."""
+    pairs = float(counted.pairs.sum())
+    if not pairs:
+        return Calibration()
+    witnesses = _Witnesses(counted)
+    lower, median, top = _quantiles(counted, [0.1, 0.5, 1])
+    share = np.clip(prior.matches / pairs, 1e-12, _MOST_MATCHES)
+    bell = np.log([prior.separation, prior.width])
+    usual = Mixture(median, _LOG_SCALE, _SKEW, bell[0], bell[1], np.log(share))
+    bell_doubts = prior.bell_doubt, prior.bell_doubt
+    doubts = np.array([1, _LOG_SCALE_DOUBT, _SKEW_DOUBT, *bell_doubts, prior.matches_doubt])
 
-    Either an empty stretch is too wide for any tail to leave, or two large heaps hold far more of
-    the variance between them than the halves of one bell would, which is 64%.
-    """
-    levels, total = np.flatnonzero(counts), counts.sum()
-    score = _LOWEST + _FINE * levels
-    count, first, second = ((counts[levels] * score**power).cumsum() for power in range(3))
-    below, above = count[:-1], total - count[:-1]
-    low, high = first[:-1] / below, (first[-1] - first[:-1]) / above
-    spread = np.sqrt(np.maximum(second[:-1] / below - low**2, 0) + 0.03**2)
-    by_gap = np.diff(score) / spread * np.minimum(above, 4) / 10 * (score[1:] > 0.2)
-    variance = second[-1] / total - (first[-1] / total) ** 2
-    between = below * above / total**2 * (high - low) ** 2
-    by_size = (between / variance - 0.64) / (0.1 + 1 / np.sqrt(total)) * (above >= 0.2 * total)
-    clarity = np.maximum(by_gap, by_size) * (below >= 0.4 * total)
-    best = (by_gap * (below >= 0.4 * total) if by_gap[clarity.argmax()] >= 1 else clarity).argmax()
-    slope = (high - low)[best] / max(variance - between[best], 0.05**2)
-    figures = slope, score[best : best + 2].mean(), clarity[best], above[best], total
+    def fitted(start: Mixture, free: int) -> tuple[float, Mixture]:
+        """The deviance and the mixture, once its first ``free`` parameters are at their best."""
+
+        def residuals(values: Array) -> Array:
+            surprises = (values - usual[:free]) / doubts[:free]
+            surprises[_BELL] = _with_long_tails(surprises[_BELL])
+            mixture = Mixture(*values.clip(-_WILDEST, _WILDEST), *start[free:])
+            return np.concatenate([witnesses.residuals(mixture), surprises])
+
+        found = least_squares(residuals, start[:free], x_scale=doubts[:free], **_SOLVER)
+        return 2 * found.cost, Mixture(*found.x.clip(-_WILDEST, _WILDEST), *start[free:])
+
+    # The search starts from the usual site, and from one whose matches lie plainly apart.
+    near = usual._replace(log_scale=np.log(max(median - lower, _NARROWEST)))
+    apart = _two_heaps(counted, (lower + top) / 2) or near
+    deviance, mixture = min(fitted(start, len(usual)) for start in {near, apart})
+    without_matches = fitted(near._replace(log_odds=-np.inf), 3)[0]
+    clarity = (without_matches - deviance) / (_BY_CHANCE + np.log(pairs))
+    clarity += _surprise_of_leads(counted) / _LEADS_BY_CHANCE
+
+    slope, midpoint = mixture.line()
+    midpoint += _surplus(counted) / slope
+    separation, width = np.exp([mixture.log_separation, mixture.log_width])
+    matches = pairs * expit(mixture.log_odds)
+    figures = slope, midpoint, clarity, matches, pairs, separation, width
     return Calibration(*map(float, figures))
 
 
-def _from_the_tail(
-    pairs: Array, counts: Array, rows: int, earlier: Calibration | None
-) -> Calibration:
-    total = counts.sum()
-    deviation = _FINE * np.sqrt(np.cov(np.arange(_LEVELS), aweights=counts, ddof=0))
-    median, top = np.searchsorted(counts.cumsum(), total / 2), np.flatnonzero(counts)[-1]
-    width = (top - median) // (_BINS - 6) + 1
-    upper = np.pad(pairs[:, median:], ((0, 0), (0, _BINS * width), (0, 0)))[:, : _BINS * width]
-    timed, squares, untimed = upper.reshape(3, _BINS, width, -1).sum(axis=2, dtype=np.float64)
-    strangers = pairs[:, : median + 1].sum(axis=1, dtype=np.float64)
-    found = timed.sum(axis=1)
-    noise = np.maximum(squares.sum(axis=1) / np.maximum(found, 1e-9), 1)
+def carried_over(curve: Calibration, before: Histogram, after: Histogram) -> Calibration:
+    """A curve for the scores ``before``, moved to suit the same pairs' scores ``after``.
 
-    step = width * _FINE / deviation
-    score = (np.arange(_BINS) + 0.5) * step
-    midpoint, slope = (
-        grid.ravel() for grid in np.meshgrid(np.arange(2 * _BINS) * step / 2, _SLOPES)
-    )
-    odds = np.exp(np.clip(slope[:, None] * (score - midpoint[:, None]), -30, 30))
-    matched = odds / (1 + odds) * found
-    matches = matched.sum(axis=1) + 1e-9
-
-    def by_looks(trust: Array) -> Array:
-        misfit, tail = _fit_tail(score, found, trust, np.log1p(np.vstack([0 * score, odds])))
-        # Matches are spread wide, so the odds rise about as fast as the strangers thin out.
-        thinning = np.maximum(-tail[1:, 1] - 2 * tail[1:, 2] * midpoint, 1e-3)
-        prior = np.square(np.log(slope / thinning) / 0.12) + 1e3 * (tail[1:, 2] > 0)
-        return np.asarray(misfit[0] - misfit[1:] - prior)
-
-    def near_the_matches(count: float) -> Array:
-        return by_looks(1 / (noise + _MISFIT * found * (1 + 3 * found / count)))
-
-    caution, common = _CAUTION[0], _RARE * matches / total
-    if earlier and earlier.matches:
-        clarity, growth = earlier.clarity, np.log(matches / earlier.matches)
-        gain = near_the_matches(earlier.matches) - np.square(growth / 0.01)
-    else:
-        trust = 1 / (noise + _MISFIT * found)
-        gain = by_looks(trust)
-        clarity = gain.max() / np.interp(rows, *_BY_LOOKS)
-        if clarity >= 1:
-            gain = near_the_matches(matches[(gain - common).argmax()]) - common
-        else:
-            gain += _explained(odds, timed * trust[:, None], strangers[0])
-            gain -= _explained(odds, untimed * trust[:, None], strangers[2])
-            clarity, caution = max(clarity, gain.max() / _BY_TIMES), _CAUTION[1]
-    best = gain.argmax()
-    # Far below the matches' own range, a pair is more likely two look-alikes.
-    middle, high = np.interp([0.5, 0.84], matched[best].cumsum() / matches[best], score + step / 2)
-    least = max(midpoint[best], middle - 3 * (high - middle))
-    # Among strangers, a likelihood ratio must average one.
-    surplus = np.log(strangers[0] @ np.exp(_EVIDENCE) / strangers[0].sum())
-    level = _LOWEST + median * _FINE + (least + (surplus + caution) / slope[best]) * deviation
-    expected = matches[best] * np.exp(_CAUTION[0] - caution)
-    return Calibration(*map(float, (slope[best] / deviation, level, clarity, expected, total)))
-
-
-def _fit_tail(score: Array, found: Array, trust: Array, excess: Array) -> tuple[Array, Array]:
-    """Poisson regressions of counts on ``quadratic(score) + excess``, one per row of ``excess``.
-
-    Returns each one's deviance, up to a common constant, and coefficients.
+    Maps that were learned from the matches flatter those matches, so their scores cannot be
+    calibrated by themselves. The curve keeps its slope and its distance from the strangers, and
+    moves up further if it would otherwise expect more matches than before.
     """
-    powers = np.vander(score, 3, increasing=True)
-    products = (powers[:, :, None] * powers[:, None]).reshape(-1, 9)
-    logs = np.broadcast_to(np.log(found + 0.5), excess.shape)
-    for _ in range(8):
-        expected = np.exp(logs)
-        normal = ((expected * trust) @ products).reshape(-1, 3, 3) + 1e-9 * np.eye(3)
-        target = (trust * (expected * (logs - excess - 1) + found)) @ powers
-        coefficients = np.linalg.solve(normal, target[..., None])[..., 0]
-        logs = np.clip(coefficients @ powers.T + excess, -30, 30)
-    return 2 * (np.exp(logs) - found * logs) @ trust, coefficients
+    if not curve.pairs:
+        return curve
+
+    def expected(counted: Histogram, midpoint: float) -> float:
+        log_odds = curve.slope * (EDGES[:-1] - midpoint) + _surplus(counted)
+        return float(counted.pairs @ expit(log_odds))
+
+    most = _GROWTH * expected(before, curve.midpoint)
+    midpoint = curve.midpoint + _quantiles(after, [0.5])[0] - _quantiles(before, [0.5])[0]
+    if expected(after, midpoint) > most:
+        midpoint = brentq(lambda tried: expected(after, tried) - most, midpoint, midpoint + _FAR)
+    return curve._replace(midpoint=float(midpoint))
 
 
-def _explained(odds: Array, counts: Array, strangers: Array) -> Array:
-    """Twice each curve's log-likelihood of the pairs' evidence, but for a term that cancels."""
-    ratios = np.exp(_EVIDENCE) * strangers.sum() / (strangers @ np.exp(_EVIDENCE))
-    row, column = np.nonzero(counts)
-    explained = np.log1p(odds[:, row].astype(np.float32) * ratios[column].astype(np.float32))
-    return np.asarray(2 * explained @ counts[row, column])
+def _surplus(counted: Histogram) -> float:
+    """The log of the strangers' mean transit ratio, which for a true likelihood ratio is 0."""
+    strangers = EDGES[:-1] <= _quantiles(counted, [0.5])[0]
+    return float(np.log(counted.transit_ratio[strangers].sum() / counted.pairs[strangers].sum()))
+
+
+_GROWTH = 1.02  # the room to find more matches, without which the least of them would be cut off
+_FAR = 1000.0  # past any score, at any slope
+_SOLVER = {"method": "lm", "ftol": 1e-6, "max_nfev": 400}
+_BELL = slice(3, 5)  # the matches' separation and width in a `Mixture`
+_WILDEST = 25  # keeps the solver's trials from overflowing
+_NARROWEST = 0.02  # the least spread that the search starts from
+
+
+class _Witnesses:
+    """A histogram in wider bins, and how badly a mixture explains it."""
+
+    def __init__(self, counted: Histogram) -> None:
+        lumped = min(_LUMPED_A_ROW * np.sqrt(2 / counted.pairs.sum()), 0.5)
+        lowest, lower, median, top = _quantiles(counted, [0.02, 0.16, 0.5, 1 - lumped])
+        first, last = np.searchsorted(EDGES, [lowest, top])
+        step = max((last - first) // _BINS + 1, 2)
+        cuts = np.arange(max(first - step, 1), min(last + step, len(EDGES) - 1), step)
+        self.edges = EDGES[cuts]
+        self.pairs, squares, _, timely, timely_squares = (
+            np.add.reduceat(sums, np.append(0, cuts)) for sums in counted[:-1]
+        )
+        self.total, pairs = self.pairs.sum(), np.maximum(self.pairs, 1e-9)
+        weight = np.maximum(squares / pairs, 1)  # over 1 where pairs were sampled
+        starts = np.append(self.edges[0], self.edges)
+        deviations = np.clip((starts - median) / max(median - lower, _NARROWEST), 0, 6)
+        misfit = _COUNT_MISFIT + _TAIL_MISFIT * deviations**2
+        self.trust = 1 / (weight + self.pairs * misfit**2)
+
+        low = starts <= median
+        usual = timely[low].sum() / pairs[low].sum()
+        variance = max(timely_squares[low].sum() / pairs[low].sum() - usual**2, 0)
+        self.excess = timely / pairs - usual
+        noise = (variance + np.abs(self.excess) / 4) * weight / pairs
+        misfit = np.hypot(_STRANGERS_MISFIT * usual, _MATCHES_MISFIT * self.excess)
+        self.excess_trust = (self.pairs > 0) / (noise + misfit**2 + 1e-9)
+
+    def residuals(self, mixture: Mixture) -> Array:
+        """Two numbers a bin, for its count and its gaps, whose squares add up to a deviance."""
+        strangers, matches = mixture.shares(self.edges)
+        expected = self.total * (strangers + matches) + 1e-6
+        deviance = 2 * self.trust * kl_div(self.pairs, expected).clip(0)
+        by_count = np.sign(expected - self.pairs) * np.sqrt(deviance)
+        matched = matches / (strangers + matches + 1e-300)
+        # A bin's gaps are more timely than strangers' in proportion to its share of matches.
+        trusted = matched * self.excess_trust
+        of_a_match = np.clip(trusted @ self.excess / (trusted @ matched + 1e-9), 0, 1)
+        by_gaps = (of_a_match * matched - self.excess) * np.sqrt(self.excess_trust)
+        return np.concatenate([by_count, by_gaps])
+
+
+def _quantiles(counted: Histogram, shares: list[float]) -> list[float]:
+    """The lower edges of the bins in which the pairs reach each share."""
+    reached = counted.pairs.cumsum()
+    return list(EDGES[np.searchsorted(reached, np.multiply(shares, reached[-1]))])
+
+
+def _two_heaps(counted: Histogram, cut: float) -> Mixture | None:
+    """The mixture that takes every score above the ``cut`` for a match, if both sides have any."""
+    score, bells = EDGES[:-1], []
+    for side in (score < cut, score >= cut):
+        if not (pairs := counted.pairs[side].sum()):
+            return None
+        mean = score[side] @ counted.pairs[side] / pairs
+        spread = np.sqrt((score[side] - mean) ** 2 @ counted.pairs[side] / pairs)
+        bells.append((mean, np.log(max(spread, _NARROWEST)), np.log(pairs)))
+    (centre, log_scale, strangers), (mean, log_width, matches) = bells
+    return Mixture(centre, log_scale, _SKEW, np.log(mean - centre), log_width, matches - strangers)
+
+
+def _with_long_tails(surprises: Array) -> Array:
+    """Residuals whose squares are the deviance under Student's t, in place of a normal prior."""
+    deviance = (_PRIOR_FREEDOM + 1) * np.log1p(surprises**2 / _PRIOR_FREEDOM)
+    return np.asarray(np.sign(surprises) * np.sqrt(deviance))
+
+
+def _surprise_of_leads(counted: Histogram) -> float:
+    """The squared deviations by which rows' best scores stand out further than strangers' would.
+
+    A person's only match hardly shows in the histogram, but it does show in their own row.
+    """
+    rows, lead, squares, usual = counted.leads
+    if not rows or not usual:
+        return 0.0
+    # Two rows often lead with the same pair, which doubles the variance.
+    variance = 2 * (squares - lead**2 / rows) + (_LEAD_MISFIT * usual) ** 2
+    return float(max(lead - _USUAL_LEAD * usual, 0) ** 2 / variance)

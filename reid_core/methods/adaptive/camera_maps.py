@@ -7,7 +7,7 @@ import numpy as np
 
 from reid_core._support.types import Array, Arrays
 from reid_core.algorithms.retrieval.neighbours import runs
-from reid_core.algorithms.similarity import cameras
+from reid_core.algorithms.similarity import cameras, copies
 from reid_core.algorithms.similarity.cameras import covariance, spread_over, unit, whitening
 from reid_core.methods.adaptive.context import Identities, Rows
 from reid_core.methods.steps import Stored, shared
@@ -29,7 +29,8 @@ class Overview(NamedTuple):
     sampled : how many rows the basis was learned from.
     centre, covariance : (rank,) the site's mean, and (rank, rank) the spread within a camera.
     sample, camera : (sample, rank) the rows, centred on their cameras and of unit length; and
-        (sample,) those cameras.
+        (sample,) those cameras. Copies are left out.
+    radius : the `copies.radius` in the subspace.
     """
 
     basis: Array
@@ -38,6 +39,7 @@ class Overview(NamedTuple):
     covariance: Array
     sample: Array
     camera: Array
+    radius: float
 
 
 class Mapped(NamedTuple):
@@ -52,12 +54,16 @@ class Mapped(NamedTuple):
 
 
 class Normalised(NamedTuple):
-    """`Mapped` before any identities are known, with the ``centred`` rows that `align` needs."""
+    """`Mapped` before any identities are known, with the ``centred`` rows that `align` needs.
+
+    ``is_copy`` is as in `Rows`.
+    """
 
     vectors: Array
     means: Array
     maps: Array
     centred: Array
+    is_copy: Array
 
 
 Space = Sequence[Stored[Mapped]] | Sequence[Stored[Normalised]]
@@ -87,11 +93,14 @@ def overview(views: Sequence[Arrays], offsets: Array, earlier: Arrays | None) ->
     else:
         basis, sampled = cameras.leading_span(sample), len(rows)
     sample = sample @ basis
+    radius = copies.radius(sample)
+    is_copy = np.concatenate([copies.copies(sample[span], radius) for span in spans.values()])
+    sample, camera = sample[~is_copy], camera[~is_copy]
     centre = cameras.mean(sample)
     sample -= centre
-    for span in spans.values():
+    for span in runs(camera, len(camera)):
         sample[span] -= sample[span].sum(axis=0) / (span.stop - span.start + cameras.FEWEST)
-    return Overview(basis, sampled, centre, covariance(sample), unit(sample), camera)
+    return Overview(basis, sampled, centre, covariance(sample), unit(sample), camera, radius)
 
 
 def normalise(
@@ -99,18 +108,21 @@ def normalise(
 ) -> Normalised:
     """Centre and whiten some cameras. Unless ``enabled``, only the site's mean is removed."""
     site = surveyed.read()
-    vectors, means, maps, centred = [], [], [], []
+    vectors, means, maps, centred, is_copy = [], [], [], [], []
     for camera, view in views.items():
         rows = view["features"] @ site.basis - site.centre
-        bias = cameras.bias(rows, site.sample[site.camera != camera]) * enabled
-        spread = _blended(rows - cameras.mean(rows), site.covariance, _PRIOR_ROWS)
+        is_copy.append(copies.copies(rows, site.radius))
+        originals = rows[~is_copy[-1]]
+        bias = cameras.bias(originals, site.sample[site.camera != camera]) * enabled
+        spread = _blended(originals - cameras.mean(originals), site.covariance, _PRIOR_ROWS)
         white = whitening(spread, site_rows) if enabled else np.eye(len(bias), dtype=np.float32)
         rows -= bias
         vectors.append(unit(rows @ white))
         means.append(site.centre + bias)
         maps.append(white)
         centred.append(rows)
-    return Normalised(np.vstack(vectors), np.array(means), np.array(maps), np.vstack(centred))
+    mapped = Mapped(np.vstack(vectors), np.array(means), np.array(maps))
+    return Normalised(*mapped, np.vstack(centred), np.concatenate(is_copy))
 
 
 def variation(

@@ -33,7 +33,7 @@ class Shortlist(NamedTuple):
 
     Attributes
     ----------
-    weight : (pairs,) how many of all the fit's pairs each one stands for.
+    weight : (pairs,) how many of all the fit's pairs each one stands for; 0 for a copy's.
     searched, offset : (open rows,) the rows that were searched for, and their `Crowding`.
     """
 
@@ -54,24 +54,26 @@ def shortlist(space: Space, stored_rows: Stored[Rows], span: slice) -> Shortlist
     rows, vectors = stored_rows.read(), vectors_of(space)
     searched = span.start + np.flatnonzero(rows.is_open[span])
     listed = np.flatnonzero(rows.is_listed)
-    among = vectors if len(listed) == len(vectors) else vectors[listed]
-    near = neighbours.most_alike(vectors[searched], among, min(_NEAREST + 1, len(listed)))
+    originals = listed[~rows.is_copy[listed]] if not rows.is_copy[listed].all() else listed
+    among = vectors if len(originals) == len(vectors) else vectors[originals]
+    near = neighbours.most_alike(vectors[searched], among, min(_NEAREST + 1, len(originals)))
     draws = min(max(_RANDOM_PAIRS // int(rows.is_open.sum()), _RANDOM_PAIRS_A_ROW), len(listed))
     drawn = (spread_over(len(listed), draws) + _STRIDE * searched[:, None]) % len(listed)
     # The low bit marks a drawn row, so that a row that is both near and drawn counts as near.
-    keys = np.sort(np.hstack([2 * listed[near], 2 * listed[drawn] + 1]), axis=1)
+    keys = np.sort(np.hstack([2 * originals[near], 2 * listed[drawn] + 1]), axis=1)
     other, was_drawn = keys >> 1, keys & 1
     kept = (np.diff(other, axis=1, prepend=-1) > 0) & (other != searched[:, None])
     first, second = searched[kept.nonzero()[0]].astype(np.int32), other[kept].astype(np.int32)
     # Halved, since each pair can be found from both its ends.
     weight = np.where(was_drawn[kept], len(listed) / draws, 1).astype(np.float32) / 2
-    return _scored(vectors, first, second, weight)
+    weight[rows.is_copy[first] | rows.is_copy[second]] = 0
+    return _scored(vectors, first, second, weight, rows.is_copy)
 
 
-def rescore(space: Space, earlier: Stored[Shortlist]) -> Shortlist:
+def rescore(space: Space, earlier: Stored[Shortlist], rows: Stored[Rows]) -> Shortlist:
     """The same pairs under new camera maps."""
     pairs = earlier.read()
-    return _scored(vectors_of(space), pairs.first, pairs.second, pairs.weight)
+    return _scored(vectors_of(space), pairs.first, pairs.second, pairs.weight, rows.read().is_copy)
 
 
 def search_routes(
@@ -112,8 +114,11 @@ def compared(space: Space, pairs: Pairs) -> Candidates:
     return Candidates(first, second, stretch(cosines(vectors, first, vectors, second)))
 
 
-def _scored(vectors: Array, first: Array, second: Array, weight: Array) -> Shortlist:
+def _scored(
+    vectors: Array, first: Array, second: Array, weight: Array, is_copy: Array
+) -> Shortlist:
     similarity = stretch(cosines(vectors, first, vectors, second))
     searched = first[np.diff(first, prepend=-1) > 0]
-    offset = crowding.from_neighbours(first, similarity, len(vectors))
+    of_originals = np.where(is_copy[second], 0, similarity)
+    offset = crowding.from_neighbours(first, of_originals, int(np.count_nonzero(~is_copy)))
     return Shortlist(first, second, similarity, weight, searched, offset)

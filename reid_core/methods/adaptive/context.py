@@ -10,7 +10,7 @@ from reid_core.algorithms.similarity.transit import Sightings
 from reid_core.methods.adaptive import history
 from reid_core.methods.base import Window
 from reid_core.methods.runner import Runner
-from reid_core.methods.steps import Steps
+from reid_core.methods.steps import Steps, Stored
 from reid_core.settings import Settings
 from reid_core.settings.adaptive import Ingredient
 
@@ -24,6 +24,7 @@ class Rows(NamedTuple):
     known : the identity that the fit before gave the row, or -1 for a new row.
     is_open : whether the row is matched afresh.
     is_listed : whether others can find it: it is open, or stands in for a settled identity.
+    is_copy : whether it only repeats many others of its camera. Nothing is learned from it.
     """
 
     camera: Array
@@ -32,6 +33,7 @@ class Rows(NamedTuple):
     known: Array
     is_open: Array
     is_listed: Array
+    is_copy: Array
 
     def sightings(self) -> Sightings:
         """Where and when each row was seen."""
@@ -79,12 +81,27 @@ class Context:
         self.stand_in, is_open = history.openness(window.known, window.moment)
         seen = Sightings.of(window.camera, window.start, window.end, window.clock)
         is_listed = self.stand_in == np.arange(self.count)
-        self.rows = Rows(seen.camera, seen.start, seen.end, window.known, is_open, is_listed)
+        is_copy = np.zeros(self.count, bool)
+        self.rows = Rows(*seen, window.known, is_open, is_listed, is_copy)
         self.stored_rows = self.steps.put(self.rows)
 
         first_cameras = [window.camera[span.start] for span in job_spans(np.ones(self.count, bool))]
         cuts = np.unique([*first_cameras, len(window.cameras)]).tolist()
         self.camera_batches = [range(first, stop) for first, stop in pairwise(cuts)]
+
+    def mark_copies(self, is_copy: Array) -> None:
+        """Fill in `Rows.is_copy`, once the features have been read."""
+        self.rows = self.rows._replace(is_copy=is_copy)
+        self.stored_rows = self.steps.put(self.rows)
+
+    def without_copies(self, identities: Stored[Identities]) -> Stored[Identities]:
+        """Identities to learn from: each copy is alone, so that one thing cannot outvote all."""
+        if not self.rows.is_copy.any():
+            return identities
+        alone = self.count + np.arange(self.count)
+        identity = np.where(self.rows.is_copy, alone, identities.read().identity)
+        _, first, number = np.unique(identity, return_index=True, return_inverse=True)
+        return self.steps.put(Identities(first[number]))
 
     def uses(self, ingredient: Ingredient) -> bool:
         """Whether the settings leave an ingredient in."""

@@ -1,4 +1,4 @@
-"""From the probabilities of pairs to identities: triplet votes, a threshold, and linkage."""
+"""From the probabilities of pairs to identities: rivals, triplet votes, and linkage."""
 
 from typing import NamedTuple
 
@@ -7,14 +7,19 @@ from scipy import sparse
 
 from reid_core._support.types import Array
 from reid_core.algorithms.matching.linkage import Rules, link
+from reid_core.algorithms.matching.rivals import compete
 from reid_core.algorithms.matching.votes import votes
 from reid_core.methods.adaptive.context import Context, job_spans
 from reid_core.methods.adaptive.weighing import Matches
 from reid_core.methods.steps import Stored, job, joined
 
-# Both were chosen on Market-1501, its subsets and the simulator.
+# These were chosen on the same sites as the calibration's constants.
 _VOTES_SHARE = np.float32(0.7)  # how much of a pair's probability its triplet votes replace
 _IN_BULK = 0.55  # the share of the threshold that two large groups need
+# F1 is best served by a lower threshold where even true matches are in doubt. It is this share of
+# the square of a typical match's probability, and at least the floor.
+_THRESHOLD_SHARE, _LOWEST_THRESHOLD = 0.8, 0.1
+_CAUTIOUS_THRESHOLD = 0.5  # what the terms first learn from must be likelier than not
 
 
 class Grouping(NamedTuple):
@@ -38,9 +43,17 @@ class Votes(NamedTuple):
     votes: Array
 
 
-def group(context: Context, matches: Matches, apart: Array, *, cautious: bool) -> Grouping:
-    """Link the rows. ``apart`` is (cameras, cameras): which never see one person at once."""
+def group(
+    context: Context, matches: Matches, apart: Array, repeats: float, *, cautious: bool
+) -> Grouping:
+    """Link the rows.
+
+    ``apart`` is (cameras, cameras): which never see one person at once. ``repeats`` is as in
+    `compete`, and ``cautious`` as in `RoundPlan`.
+    """
     probability = matches.probability
+    if context.uses("rivals"):
+        probability = compete(probability, context.rows.camera, repeats)
     support = _with_votes(context, probability) if context.uses("triplets") else probability
     horizon = 3600 * context.settings.horizon_hours
     identity = link(
@@ -70,15 +83,13 @@ def _with_votes(context: Context, probability: sparse.csr_array) -> sparse.csr_a
 
 def _threshold(context: Context, probability: sparse.csr_array, cautious: bool) -> float:
     """The probability at which two rows join, from the new rows' pairs if there are any."""
-    new = np.flatnonzero(context.rows.known < 0)
-    fresh = probability[new] if 0 < len(new) < context.count else probability
-    values = fresh.data.astype(float)
-    # F1 is best served by a threshold that falls with the probability of a typical true match.
+    originals = ~context.rows.is_copy
+    new = originals & (context.rows.known < 0)
+    counted = np.repeat(new if new.any() else originals, np.diff(probability.indptr))
+    values = probability.data[counted].astype(float)
     typical = np.square(values).sum() / max(values.sum(), 1e-9)
-    threshold = float(np.clip(0.88 * typical**2.5, 0.36, 0.8))
-    if cautious:
-        share = values.sum() / np.prod(fresh.shape)
-        threshold = max(threshold, 0.7 * share / (share + 0.005))
+    lowest = _CAUTIOUS_THRESHOLD if cautious else _LOWEST_THRESHOLD
+    threshold = max(_THRESHOLD_SHARE * typical**2, lowest)
     strictness = context.settings.adaptive.strictness
     odds_for, odds_against = threshold * strictness, (1 - threshold) * (1 - strictness)
     return float(odds_for / (odds_for + odds_against))

@@ -85,7 +85,7 @@ class Adaptive(Method):
     def cluster(self) -> None:
         """Normalise each camera, shortlist each row's nearest, and calibrate their scores."""
         self.looks = Looks(self.context)
-        self.looks.calibrate(self.transit.evidence())
+        self.looks.calibrate(self.transit.evidence(), assumes_matches=True)
 
     def match(self) -> Matches:
         """Add up the terms for every candidate pair."""
@@ -111,7 +111,7 @@ class Adaptive(Method):
         plan, before = SCHEDULE[self.round], self.identities.read().identity
         apart = self.apart = self.position.apart(self.transit.routes.read().apart())
         identity, self.support = grouping.group(
-            self.context, matches, apart, cautious=plan.cautious
+            self.context, matches, apart, self.looks.repeats(), cautious=plan.cautious
         )
         self.identities = self.steps.put(Identities(identity))
         changed = _share_changed(before, identity)
@@ -129,10 +129,7 @@ class Adaptive(Method):
         """Let every term learn from the identities, and prepare the next round."""
         self.round += 1
         plan = SCHEDULE[self.round]
-        for term in self.terms:
-            term.learn(self.identities)
-        if plan.aligns_cameras and self.context.uses("camera-maps"):
-            self.looks.align_cameras(self.identities)
+        self._learn(aligns_cameras=plan.aligns_cameras)
         self.looks.calibrate(self.transit.evidence())
         self.position.locate(self.identities, self.looks.space)
         if plan.searches_routes and self.context.uses("second-search"):
@@ -141,10 +138,7 @@ class Adaptive(Method):
     def result(self) -> Fit:
         """The last round's identities, and a model learned from them."""
         rows, has_matches = self.context.rows, self._expects_matches()
-        for term in self.terms:
-            term.learn(self.identities)
-        if has_matches and self.context.uses("camera-maps"):
-            self.looks.align_cameras(self.identities)
+        self._learn(aligns_cameras=has_matches)
         groups = {"cameras": model.publish(self.context, self.looks, self.transit).ref}
         for term in self.terms:
             groups |= term.model()
@@ -159,6 +153,12 @@ class Adaptive(Method):
         notes = () if has_matches or self.context.count == 1 else (_NOBODY,)
         return Fit(identity, sureness, groups, notes)
 
+    def _learn(self, *, aligns_cameras: bool) -> None:
+        for term in self.terms:
+            term.learn(self.identities)
+        if aligns_cameras and self.context.uses("camera-maps"):
+            self.looks.align_cameras(self.context.without_copies(self.identities))
+
     def _expects_matches(self) -> bool:
         return SCHEDULE[self.round].assumes_matches or self.looks.show_matches()
 
@@ -172,7 +172,7 @@ class Adaptive(Method):
 
     def _search_routes(self) -> list[Stored[Candidates]]:
         looks, rows, routes = self.looks, self.context.stored_rows, self.transit.routes
-        curve = looks.curves.completed().across
+        curve = looks.curves.across
         jobs = (
             job(candidates.search_routes, looks.space, own, rows, looks.crowding, routes, curve)
             for own in looks.shortlists

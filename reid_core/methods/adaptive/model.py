@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from reid_core._support.types import Array, Arrays
-from reid_core.algorithms.similarity.calibration import Calibration, Curves
+from reid_core.algorithms.similarity.calibration import Calibration
 from reid_core.algorithms.similarity.transit import Routes
 from reid_core.methods.adaptive.camera_maps import Overview, Space
 from reid_core.methods.adaptive.context import Context
-from reid_core.methods.adaptive.terms.looks import Looks, Spread
+from reid_core.methods.adaptive.terms.looks import Curves, Looks, Spread
 from reid_core.methods.adaptive.terms.transit import Transit
 from reid_core.methods.steps import Stored, as_record, job, joined
 
@@ -76,7 +76,7 @@ def publish(context: Context, looks: Looks, transit: Transit) -> Stored[SiteMode
         looks.space,
         spread,
         transit.routes,
-        looks.curves.completed(),
+        looks.curves,
         window.model.get("cameras"),
     )
     return context.steps.one("publish", described)

@@ -10,8 +10,8 @@ class RoundPlan(NamedTuple):
     ----------
     assumes_matches : join the likeliest pairs even if looks alone show no sign of any match, so
         that the other terms have something to learn from.
-    cautious : raise the threshold on a site of few people, since the camera maps are still to be
-        learned and one wrong merge would mislead them for good.
+    cautious : join only what is likelier than not, since the routes and the camera maps are still
+        to be learned, and wrong merges would mislead them for good.
     aligns_cameras : learn the camera maps first.
     searches_routes : first look for further candidates on the routes that people take.
     may_stop : end the fit here if hardly any row changed its identity.
@@ -28,5 +28,5 @@ SCHEDULE = (
     RoundPlan(assumes_matches=True, cautious=True),
     RoundPlan(cautious=True),
     RoundPlan(aligns_cameras=True, searches_routes=True, may_stop=True),
-    RoundPlan(),
+    RoundPlan(aligns_cameras=True),
 )

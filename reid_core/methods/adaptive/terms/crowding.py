@@ -10,6 +10,7 @@ import numpy as np
 
 from reid_core._support.types import Array
 from reid_core.algorithms.blocks import blocks
+from reid_core.algorithms.similarity.histogram import by_row
 
 # A row's offset is this share of its mean similarity with so many closest rows. At a share of one
 # half this is cross-domain similarity local scaling. Chosen on Market-1501 and its subsets.
@@ -36,13 +37,10 @@ def from_neighbours(first: Array, similarity: Array, rows: int) -> Array:
 
     ``first`` is sorted, and ``similarity`` has the same shape, (pairs,).
     """
-    starts = np.flatnonzero(np.diff(first, prepend=-1))
-    counts = np.diff(starts, append=len(first))
-    by_row = np.full((len(starts), counts.max(initial=1)), -np.inf, np.float32)
-    by_row[np.arange(by_row.shape[1]) < counts[:, None]] = similarity
-    neighbours = min(counts.min(initial=_NEIGHBOURS), max(rows // 2, 1))
+    best = by_row(first, similarity)
+    fewest = np.isfinite(best).sum(axis=1).min(initial=_NEIGHBOURS)
     share = _SHARE * rows / (rows + _SMALL_SITE_ROWS)
-    return np.asarray(share * np.sort(by_row, axis=1)[:, -neighbours:].mean(axis=1))
+    return np.asarray(share * best[:, : min(fewest, max(rows // 2, 1))].mean(axis=1))
 
 
 def from_covariance(vectors: Array, covariance: Array) -> Array:

@@ -1,6 +1,5 @@
 """Looks: how alike two rows are, as log-odds whose scale and prior come from the site itself."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,8 +7,9 @@ import numpy as np
 
 from reid_core._support.types import Array
 from reid_core.algorithms.similarity import calibration
-from reid_core.algorithms.similarity.calibration import HISTOGRAM, Calibration, Curves
-from reid_core.algorithms.similarity.cameras import covariance
+from reid_core.algorithms.similarity.calibration import Calibration, Prior
+from reid_core.algorithms.similarity.cameras import covariance, spread_over
+from reid_core.algorithms.similarity.histogram import Histogram, histogram
 from reid_core.methods.adaptive import camera_maps, candidates
 from reid_core.methods.adaptive.camera_maps import Space, Variation
 from reid_core.methods.adaptive.candidates import Shortlist
@@ -21,6 +21,21 @@ from reid_core.methods.adaptive.terms.transit import TransitEvidence
 from reid_core.methods.steps import Stored, job, joined
 
 _COVARIANCE_ROWS = 16_384
+# Before the scores are seen, a row is expected to have so many matches of each kind.
+_MATCHES_A_ROW = 2.0
+# And so many of a kind that shows no sign of any, with a bell much like the other kind's.
+_HIDDEN_MATCHES_A_ROW, _BORROWED_BELL_DOUBT = 0.02, 0.1
+
+
+Counts = list[Stored[Histogram]]
+"""What `count_pairs` found in each shortlist."""
+
+
+class Curves(NamedTuple):
+    """The calibrations for pairs across cameras and within one."""
+
+    across: Calibration
+    within: Calibration
 
 
 @dataclass(frozen=True)
@@ -70,33 +85,50 @@ class Looks(Term):
             (job(camera_maps.normalise, b, self.overview, context.count, enabled) for b in batches),
         )
         self.space: Space = self._normalised
+        context.mark_copies(joined(self._normalised, "is_copy"))
         spans = job_spans(context.rows.is_open)
         self.shortlists = steps.map(
             "match", (job(candidates.shortlist, self.space, context.stored_rows, s) for s in spans)
         )
         self.crowding = self._gather_crowding()
         self.curves = Curves(Calibration(), Calibration())
-        self._unaligned_curves: Curves | None = None
+        self._unaligned = self.shortlists, self.crowding
 
     def evidence(self) -> LooksEvidence:
         """The term under the latest maps and curves."""
-        return LooksEvidence(self.context.stored_rows, self.crowding, self.curves.completed())
+        return LooksEvidence(self.context.stored_rows, self.crowding, self.curves)
 
     def show_matches(self) -> bool:
         """Whether the scores give any sign that somebody was seen twice."""
         return max(curve.clarity for curve in self.curves) >= 1
 
-    def calibrate(self, transit: TransitEvidence) -> None:
-        """Fit the curves to the shortlists' scores, with transit times as a second witness."""
-        steps, count = self.context.steps, self.context.count
-        tallies = steps.map(
-            "calibrate", (job(tally, pairs, self.crowding, transit) for pairs in self.shortlists)
-        )
-        earlier = self._unaligned_curves or (None, None)
-        across, within = steps.map(
-            "calibrate", (job(fit_curve, tallies, count, kind, earlier[kind]) for kind in (0, 1))
-        )
-        self.curves = Curves(across.read(), within.read())
+    def repeats(self) -> float:
+        """How likely a further match in a camera is, against a first; see `rivals.compete`.
+
+        That is a row's matches in its own camera, over its matches in each of the others.
+        """
+        across, within = self.curves
+        other_cameras = len(self.context.window.cameras) - 1
+        return other_cameras * within.matches / max(across.matches, 1e-9)
+
+    def calibrate(self, transit: TransitEvidence, *, assumes_matches: bool = False) -> None:
+        """Fit the curves to the shortlists' scores, with transit times as a second witness.
+
+        ``assumes_matches`` is as in `RoundPlan`.
+        """
+        steps, rows = self.context.steps, self.context.rows
+
+        def count(shortlists: list[Stored[Shortlist]], offsets: Stored[Crowding]) -> Counts:
+            jobs = (job(count_pairs, pairs, offsets, transit) for pairs in shortlists)
+            return steps.map("calibrate", jobs)
+
+        unaligned = count(*self._unaligned)
+        is_aligned = self.crowding is not self._unaligned[1]
+        latest = count(self.shortlists, self.crowding) if is_aligned else unaligned
+        learned_from = int(np.count_nonzero(rows.is_open & ~rows.is_copy))
+        fitting = job(fit_curves, unaligned, latest, learned_from, assumes_matches)
+        fitted = steps.one("calibrate", fitting).read()
+        self.curves = Curves(*(Calibration(*curve) for curve in fitted.curves.tolist()))
 
     def align_cameras(self, identities: Stored[Identities]) -> None:
         """Learn each camera's map from identities, and score the shortlists again."""
@@ -115,16 +147,17 @@ class Looks(Term):
             ),
         )
         self.shortlists = steps.map(
-            "update", (job(candidates.rescore, self.space, pairs) for pairs in self.shortlists)
+            "update",
+            (job(candidates.rescore, self.space, pairs, rows) for pairs in self.shortlists),
         )
         self.crowding = self._gather_crowding()
-        self._unaligned_curves = self.curves
 
     def prepare_for_searches(self, transit: TransitEvidence) -> Stored[Spread]:
         """Switch to the crowding that a stored model can work out, and calibrate for that."""
-        spread = self.context.steps.one("publish", job(measure_spread, self.space))
+        spread = self.context.steps.one(
+            "publish", job(measure_spread, self.space, self.context.stored_rows)
+        )
         self.crowding = Stored(Crowding, spread.ref)
-        self._unaligned_curves = self.curves
         self.calibrate(transit)
         return spread
 
@@ -136,42 +169,57 @@ class Looks(Term):
         return self.context.steps.put(Crowding(offset * self.context.uses("crowding")))
 
 
-class Tally(NamedTuple):
-    """Two `calibration.histogram`, across cameras and within one: their ``cells`` not empty."""
+class FittedCurves(NamedTuple):
+    """(2, fields) the `Curves` as an array."""
 
-    cells: Array
-    sums: Array
+    curves: Array
 
 
-def tally(stored: Stored[Shortlist], offsets: Stored[Crowding], transit: TransitEvidence) -> Tally:
-    """Count a shortlist's pairs by score and transit evidence."""
+def count_pairs(
+    stored: Stored[Shortlist], offsets: Stored[Crowding], transit: TransitEvidence
+) -> Histogram:
+    """A shortlist's histograms, across cameras and within one, stacked along a first axis."""
     pairs, camera = stored.read(), transit.rows.read().camera
     score = offsets.read().discounted(pairs.similarity, pairs.first, pairs.second)
-    timed = transit.log_odds(pairs.candidates())
-    untimed = transit.of_cameras_alone(pairs.candidates())
-    within = camera[pairs.first] == camera[pairs.second]
-    histograms = [
-        calibration.histogram(score[kind], timed[kind], untimed[kind], pairs.weight[kind])
-        for kind in (~within, within)
-    ]
-    sums = np.ravel(histograms)
-    cells = np.flatnonzero(sums).astype(np.int32)
-    return Tally(cells, sums[cells])
+    evidence = transit.log_odds(pairs.candidates())
+    of_gap = evidence - transit.of_cameras_alone(pairs.candidates())
+    within, counted = camera[pairs.first] == camera[pairs.second], pairs.weight > 0
+    columns = pairs.first, score, pairs.weight, evidence, of_gap
+    kinds = [histogram(*(c[kind & counted] for c in columns)) for kind in (~within, within)]
+    return Histogram(*map(np.array, zip(*kinds, strict=True)))
 
 
-def fit_curve(
-    tallies: Sequence[Stored[Tally]], rows: int, kind: int, earlier: Calibration | None
-) -> Calibration:
-    """Calibrate the pairs across cameras (``kind`` 0) or those within one (1)."""
-    histograms = np.zeros((2, *HISTOGRAM), np.float32)
-    for part in tallies:
-        cells, sums = part.read()
-        histograms.reshape(-1)[cells] += sums
-    return calibration.calibrate(histograms[kind], rows, earlier)
+def fit_curves(unaligned: Counts, latest: Counts, rows: int, assumes_matches: bool) -> FittedCurves:
+    """Calibrate both kinds of pair on the ``unaligned`` scores, for use on the ``latest``.
+
+    Unless it ``assumes_matches``, a kind with no sign of any is taken to have few. ``rows`` is how
+    many were searched for.
+    """
+    kinds = _by_kind(unaligned)
+    curves = [calibration.calibrate(kind, Prior(_MATCHES_A_ROW * rows / 2)) for kind in kinds]
+    faint, clear = np.argsort([curve.clarity for curve in curves], kind="stable")
+    if curves[faint].clarity < 1 <= curves[clear].clarity and not assumes_matches:
+        prior = Prior(_HIDDEN_MATCHES_A_ROW * rows / 2)._replace(
+            separation=curves[clear].separation,
+            width=curves[clear].width,
+            bell_doubt=_BORROWED_BELL_DOUBT,
+        )
+        curves[faint] = calibration.calibrate(kinds[faint], prior)
+    curves = list(map(calibration.carried_over, curves, kinds, _by_kind(latest)))
+    # A site of one camera has no pairs across cameras, but a later search may.
+    lent = max(curves, key=lambda curve: curve.pairs)._replace(matches=0.0, pairs=0.0)
+    return FittedCurves(np.array([curve if curve.pairs else lent for curve in curves]))
 
 
-def measure_spread(space: Space) -> Spread:
+def _by_kind(counts: Counts) -> list[Histogram]:
+    """The whole site's histograms, across cameras and within one."""
+    sums = [np.sum(parts, axis=0) for parts in zip(*(c.read() for c in counts), strict=True)]
+    return [Histogram(*kind) for kind in zip(*sums, strict=True)]
+
+
+def measure_spread(space: Space, rows: Stored[Rows]) -> Spread:
     """The covariance of a sample of the vectors, and every row's offset under it."""
     vectors = camera_maps.vectors_of(space)
-    spread = covariance(vectors[:: len(vectors) // _COVARIANCE_ROWS + 1])
+    originals = np.flatnonzero(~rows.read().is_copy)
+    spread = covariance(vectors[originals[spread_over(len(originals), _COVARIANCE_ROWS)]])
     return Spread(spread, crowding.from_covariance(vectors, spread))

@@ -49,7 +49,7 @@ class Transit(Term):
         context, steps = self.context, self.context.steps
         if not context.uses("times"):
             return
-        rows = context.stored_rows
+        rows, identities = context.stored_rows, context.without_copies(identities)
         pooled = Traffic(context.rows.sightings(), identities.read().identity).pooled()
         if pooled is None:
             unknown = np.full(context.count, np.nan)
