@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse, stats
+from scipy import optimize, sparse, stats
 
 from reid_core._support.types import Array
 from reid_core.algorithms.position.paths import meeting
@@ -29,6 +29,8 @@ _IMAGINED_RETURNS = 0.5  # in each bin, so that no pause is impossible
 _ALIKE = 2.5
 _MOST_BY_LOOKS = 3.0  # log-odds; matching has turned these looks down, so they must not decide
 _OTHER_VIEWS = 0.5  # what a mismatch in another view counts for, as a fragment's feet are unsure
+# What keeps `_trust` near 1 while there are few fragments (a standard deviation of 1), and its end.
+_PULL, _LEAST_LOG_TRUST = 0.5, -8.0
 _WELL_SEEN, _HARDLY_SEEN = 2.0, 0.05  # the most and the least that a row weighs in its identity
 
 
@@ -87,7 +89,9 @@ def hosts(identity: Array, seen: Sightings, shown: Array, vectors: Array, near: 
     log_ratio = _by_looks(identity, shown, vectors, fragment, host)
     log_ratio += _OTHER_VIEWS * np.minimum(pairs["other_views"].to_numpy(), 0)
     possible = (total[fragment] < np.minimum(total[host], SLIGHT)) & ~pairs["together"].to_numpy()
-    odds = possible * pairs["prior"].to_numpy() * np.exp(log_ratio)
+    prior = possible * pairs["prior"].to_numpy()
+    odds = prior * np.exp(log_ratio)
+    odds *= _trust(np.bincount(fragment, prior), np.bincount(fragment, odds))
     probability = odds / (1 + np.bincount(fragment, odds)[fragment])
     likely = probability > 0.5
     return Hosts(fragment[likely], host[likely], probability[likely])
@@ -113,6 +117,21 @@ def _odds_of_a_return(identity: Array, seen: Sightings, near: Nearby) -> Array:
     newcomers = np.bincount(visitors, minlength=len(busy)) / np.maximum(busy, 1)
     bins = np.searchsorted(_PAUSES[1:-1], np.nan_to_num(pause))
     return np.asarray(returns[bins] / newcomers[seen.camera[first]])
+
+
+def _trust(before: Array, after: Array) -> float:
+    """The factor on all odds, 1 at most, under which the fragments' looks are likeliest.
+
+    The odds that each fragment has any host are given ``before`` and ``after`` its looks count.
+    Where looks seldom bear the odds out, the little-seen are mostly newcomers.
+    """
+
+    def loss(log_factor: float) -> float:
+        factor = np.exp(log_factor)
+        likelihood = np.log1p(factor * after) - np.log1p(factor * before)
+        return float(_PULL * log_factor**2 - likelihood.sum())
+
+    return float(np.exp(optimize.minimize_scalar(loss, bounds=(_LEAST_LOG_TRUST, 0)).x))
 
 
 def _by_looks(identity: Array, shown: Array, vectors: Array, one: Array, other: Array) -> Array:
