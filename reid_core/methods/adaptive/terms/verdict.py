@@ -14,6 +14,9 @@ from reid_core.methods.steps import Stored
 # sites fed in batches: larger values keep early mistakes, and smaller ones let identities flicker.
 _WERE_TOGETHER = 4.0
 _WERE_APART = -1.0
+# A fit of so many rows counts half, as it had little to learn from. Chosen on `nlpr_mct3`, where
+# the first minutes' mistakes otherwise stayed, and cost 5 points of IDF1.
+_HALF_TRUSTED_ROWS = 200
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class VerdictEvidence:
         known = self.rows.read().known
         one, other = known[pairs.first], known[pairs.second]
         verdict = np.where(one == other, np.float32(_WERE_TOGETHER), np.float32(_WERE_APART))
+        earlier_rows = np.count_nonzero(known >= 0)
+        verdict *= earlier_rows / (earlier_rows + _HALF_TRUSTED_ROWS)
         return np.asarray(verdict * (np.minimum(one, other) >= 0))
 
 
