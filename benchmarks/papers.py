@@ -137,7 +137,7 @@ class Study:
 
 def clusters(study):
     """Clusters within a camera (first paper, Table I)"""
-    kinds = ("dbscan", "hdbscan", "first-neighbour", "labels", "none")
+    kinds = ("dbscan", "hdbscan", "first-neighbour", "likely-neighbour", "labels", "none")
     return {f"`{kind}`": study.ccm(clusters=kind) for kind in kinds}
 
 

@@ -9,6 +9,7 @@ from reid_core.algorithms.blocks import Distances, euclidean
 from reid_core.algorithms.matching import camera_clusters
 from reid_core.algorithms.matching.apart import separate
 from reid_core.algorithms.matching.assignment import assign, closest_costs, closest_rows
+from reid_core.algorithms.matching.likely_neighbours import likely_neighbour_clusters
 from reid_core.algorithms.similarity import mlapg
 from reid_core.algorithms.similarity.quadratic import Form
 from reid_core.methods.camera_pairs import Pair, stacked, unstacked
@@ -29,6 +30,8 @@ def cluster_camera(
         cluster = labels
     elif settings.clusters == "none":
         cluster = np.full(len(features), -1)
+    elif settings.clusters == "likely-neighbour":
+        cluster = likely_neighbour_clusters(features)
     elif settings.clusters == "first-neighbour":
         cluster = camera_clusters.first_neighbour_clusters(features)
     else:

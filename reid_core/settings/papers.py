@@ -10,9 +10,9 @@ from reid_core.settings.section import Section
 class CcmSettings(Section):
     """Consistent cross-view matching."""
 
-    clusters: Literal["first-neighbour", "dbscan", "hdbscan", "labels", "none"] = Field(
-        "first-neighbour", description="How each camera's tracklets are grouped by person."
-    )
+    clusters: Literal[
+        "likely-neighbour", "first-neighbour", "dbscan", "hdbscan", "labels", "none"
+    ] = Field("likely-neighbour", description="How each camera's tracklets are grouped by person.")
     dbscan_radius: float | None = Field(
         None, gt=0, le=2, description="DBSCAN's radius; by default, from each camera's own gaps."
     )

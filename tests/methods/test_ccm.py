@@ -188,3 +188,11 @@ def test_too_many_clusters_are_refused(fit, crowd, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 19)
     with pytest.raises(InputError, match="clusters"):
         fit(crowd(), "ccm", global_metric=True)
+
+
+@pytest.mark.parametrize("each", [1, 3])
+def test_a_first_neighbour_counts_only_if_it_is_likely(fit, crowd, each):
+    columns = crowd(people=60, cameras=2, each=each, dimensions=64)
+    fitted = fit(columns, "ccm", rounds=1)
+    assert fitted.rounds[0]["clusters"] == 120
+    assert fitted.scores()["identities"]["f1"] == 100
