@@ -9,6 +9,7 @@ from reid_core._support.errors import InputError
 from reid_core.methods import method_named
 from reid_core.methods.window import in_content_order
 from reid_core.runs.fitting import Fitted, fit_window
+from reid_core.runs.nights import mornings
 from reid_core.runs.working_copy import WorkingCopy
 from reid_core.settings import Settings
 from reid_core.store.manifest import DAY
@@ -55,8 +56,10 @@ class Matcher:
         pending = np.unique(np.concatenate([new_moments, working.vacated]))
         next_group, notes = self.manifest.next_identity, []
         while len(pending):
-            now, pending = np.split(pending, [np.searchsorted(pending, pending[0] + self.horizon)])
-            window = self._window(now[0], now[-1])
+            day = self._day_of(pending[0])
+            stop = min(pending[0] + self.horizon, day.right)
+            now, pending = np.split(pending, [np.searchsorted(pending, stop)])
+            window = self._window(now[0], now[-1], day)
             if window.empty:
                 continue
             fitted = self._fit(window)
@@ -79,13 +82,27 @@ class Matcher:
     def _is_fitted(self, rows: pd.DataFrame) -> pd.Series:
         return (rows["split"] == "train") | (not self.train_only)
 
-    def _window(self, first: float, last: float) -> pd.DataFrame:
-        """The new rows up to ``last``, and the whole of every identity within their reach."""
+    def _load_around(self, first: float, last: float) -> pd.DataFrame:
         # A new row bears on all of its camera's day, and the head count needs whole identities.
         reach = self.horizon + max(self.horizon, DAY)
         self.working.load([(first - reach, last + reach)])
-        rows = self.working.rows
+        return self.working.rows
+
+    def _day_of(self, moment: float) -> pd.Interval:
+        """From the morning before a moment to the next. A horizon of over a day has no nights."""
+        ends = [-np.inf, np.inf]
+        if self.horizon <= DAY:
+            rows = self._load_around(moment, moment)
+            rows = rows[self._is_fitted(rows) & ((rows["moment"] - moment).abs() <= 2 * DAY)]
+            ends[1:1] = mornings(rows, self.settings.timezone)
+        place = np.searchsorted(ends, moment, "right")
+        return pd.Interval(ends[place - 1], ends[place], "left")
+
+    def _window(self, first: float, last: float, day: pd.Interval) -> pd.DataFrame:
+        """The new rows up to ``last``, and the whole of every identity of that day within reach."""
+        rows = self._load_around(first, last)
         near = rows["moment"].between(first - self.horizon, last + self.horizon)
+        near &= rows["moment"].between(day.left, day.right, "left")
         reached = rows["group"].isin(rows["group"][near & (rows["group"] >= 0)])
         new = self._is_fitted(rows) & (rows["group"] < 0) & (rows["moment"] <= last)
         return in_content_order(rows[reached | new])
