@@ -9,6 +9,7 @@ from scipy import sparse
 from scipy.special import gammaln
 from sklearn.linear_model import Ridge
 
+from reid_core.algorithms.matching import rivals
 from reid_core.algorithms.matching.linkage import Rules, confidence, link
 from reid_core.algorithms.matching.votes import closure, votes
 from reid_core.algorithms.retrieval.neighbours import (
@@ -18,7 +19,7 @@ from reid_core.algorithms.retrieval.neighbours import (
     stretch,
     to_distances,
 )
-from reid_core.algorithms.similarity import cameras, topology
+from reid_core.algorithms.similarity import cameras, copies, topology
 from reid_core.algorithms.similarity.calibration import Prior, calibrate
 from reid_core.algorithms.similarity.histogram import histogram
 from reid_core.algorithms.similarity.transit import CELLS, KNOTS, Routes, Sightings, evidence
@@ -223,3 +224,23 @@ def test_only_distant_identities_of_a_large_fit_are_settled(monkeypatch):
     settled, opened = history.openness(known, moment)
     assert settled.tolist() == [1, 1, 2, 3, 4, 5]
     assert opened.tolist() == [False, False, True, True, True, True]
+
+
+def test_rivals_share_their_probability_as_the_possible_matchings_do():
+    """Rows 0 to 2 are in one camera. On a graph without loops, belief propagation is exact."""
+    pairs, odds = [(0, 3), (0, 4), (1, 4), (2, 5)], np.array([9.0, 4.0, 2.0, 0.25])
+    upper = sparse.csr_array((odds / (1 + odds), np.transpose(pairs)), (6, 6))
+    found = rivals.compete(upper + upper.T, np.arange(6) // 3, repeats=0)[*np.transpose(pairs)]
+    gain = found[3] / (1 - found[3]) / odds[3]
+    matchings = np.array([m for m in product([0, 1], repeat=4) if m[1] + max(m[0], m[2]) < 2])
+    weights = np.prod((gain * odds) ** matchings, axis=1)
+    np.testing.assert_allclose(found, weights @ matchings / weights.sum(), atol=0.01)
+    assert found.sum() == pytest.approx(upper.sum(), rel=0.05)
+
+
+def test_only_the_later_repeats_of_one_thing_are_copies():
+    rng = np.random.default_rng(8)
+    rows = rng.normal(size=(300, 32))
+    rows[::3] = rows[0] + rng.normal(0, 0.1, (100, 32))
+    found = copies.copies(rows, copies.radius(rows))
+    assert np.flatnonzero(found).tolist() == list(range(3 * copies._ORIGINALS, 300, 3))

@@ -258,3 +258,41 @@ def test_a_camera_that_was_re_aimed_is_matched_again(site, fitted):
     turned = day["features"] + (day["camera"] == "cam2")[:, None] * np.linspace(-0.15, 0.15, 64)
     found = fit(day | {"features": turned}, model=fitted.model)
     assert score(day, found.identity) > score(day) - 2
+
+
+def test_an_object_that_is_seen_all_day_changes_nobody_else():
+    site, rng = simulated(60, look_alikes=0), np.random.default_rng(0)
+    thing = take(simulated(60, day=1), np.zeros(600, int))
+    thing["features"] += rng.normal(0, 0.02, thing["features"].shape)
+    thing["start"] = np.linspace(site["start"].min(), site["start"].max(), 600)
+    thing["end"] = thing["start"] + 5
+    both = {name: np.concatenate([site[name], thing[name]]) for name in site} | {"tracklet": None}
+    of_people, of_thing = np.split(fit(both).identity, [len(site["label"])])
+    assert score(site, of_people) > score(site) - 2
+    assert len(set(of_thing)) == 1
+    assert of_thing[0] not in of_people
+
+
+def test_where_everyone_passes_each_camera_once_rivals_compete():
+    rng, (camera, label) = np.random.default_rng(0), np.indices((2, 150)).reshape(2, -1)
+    features = rng.normal(size=(150, 48))[label] + rng.normal(0, 0.9, (300, 48))
+    site = {"features": features, "camera": camera, "label": label}
+    assert score(site) > score(site, fit(site, adaptive={"without": ["rivals"]}).identity) + 5
+
+
+def test_a_quiet_day_is_judged_by_the_model_of_the_days_before(fitted):
+    days = [simulated(6, noise=1.2, day=day, visits=2, look_alikes=0) for day in range(1, 6)]
+    found = [fit(day, model=fitted.model) for day in days]
+    with_memory = np.mean([score(day, own.identity) for day, own in zip(days, found, strict=True)])
+    assert with_memory > max(np.mean([score(day) for day in days]) + 20, 80)
+    assert all(own.model["cameras"].key == fitted.model["cameras"].key for own in found)
+
+
+def test_a_site_with_no_evidence_is_unsure():
+    assert fit(simulated(30, seen_once=1, look_alikes=0)).confidence.max() <= 0.5
+
+
+def test_keeping_an_identity_does_not_make_it_surer(site):
+    first = fit(untimed(site))
+    again = fit(untimed(site), known=pd.factorize(first.identity)[0])
+    assert again.confidence.mean() < first.confidence.mean() + 0.02

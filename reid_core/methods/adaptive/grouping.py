@@ -19,14 +19,15 @@ _IN_BULK = 0.55  # the share of the threshold that two large groups need
 # F1 is best served by a lower threshold where even true matches are in doubt. It is this share of
 # the square of a typical match's probability, and at least the floor.
 _THRESHOLD_SHARE, _LOWEST_THRESHOLD = 0.8, 0.1
-_CAUTIOUS_THRESHOLD = 0.5  # what the terms first learn from must be likelier than not
+_CAUTION = 2  # a cautious round asks for this many times the odds, and for even odds at least
 
 
-class Grouping(NamedTuple):
-    """(rows,) each row's ``identity``, and the (rows, rows) ``support`` that was linked."""
+class Support(NamedTuple):
+    """Symmetric (rows, rows) matrices: the ``probability`` of each pair once rivals have competed,
+    and the same ``with_votes`` of third rows blended in."""
 
-    identity: Array
-    support: sparse.csr_array
+    probability: sparse.csr_array
+    with_votes: sparse.csr_array
 
 
 class Graph(NamedTuple):
@@ -43,27 +44,31 @@ class Votes(NamedTuple):
     votes: Array
 
 
-def group(
-    context: Context, matches: Matches, apart: Array, repeats: float, *, cautious: bool
-) -> Grouping:
-    """Link the rows.
-
-    ``apart`` is (cameras, cameras): which never see one person at once. ``repeats`` is as in
-    `compete`, and ``cautious`` as in `RoundPlan`.
-    """
+def supported(context: Context, matches: Matches, repeats: float) -> Support:
+    """Let the other pairs bear on each pair. ``repeats`` is as in `compete`."""
     probability = matches.probability
     if context.uses("rivals"):
         probability = compete(probability, context.rows.camera, repeats)
-    support = _with_votes(context, probability) if context.uses("triplets") else probability
+    with_votes = _with_votes(context, probability) if context.uses("triplets") else probability
+    return Support(probability, with_votes)
+
+
+def group(
+    context: Context, support: Support, rulings: sparse.csr_array, apart: Array, *, cautious: bool
+) -> Array:
+    """(rows,) each row's identity, named by one of its rows.
+
+    ``rulings`` are as in `Matches`, and ``cautious`` as in `RoundPlan`. ``apart`` is (cameras,
+    cameras): which never see one person at once.
+    """
     horizon = 3600 * context.settings.horizon_hours
-    identity = link(
-        support + matches.rulings if matches.rulings.nnz else support,
+    return link(
+        support.with_votes + rulings if rulings.nnz else support.with_votes,
         context.stand_in,
         Rules(context.rows.sightings(), apart, context.window.moment, horizon),
-        threshold=_threshold(context, probability, cautious),
+        threshold=_threshold(context, support.probability, cautious),
         in_bulk=_IN_BULK,
     )
-    return Grouping(identity, support)
 
 
 def vote(stored: Stored[Graph], rows: slice) -> Votes:
@@ -88,8 +93,10 @@ def _threshold(context: Context, probability: sparse.csr_array, cautious: bool) 
     counted = np.repeat(new if new.any() else originals, np.diff(probability.indptr))
     values = probability.data[counted].astype(float)
     typical = np.square(values).sum() / max(values.sum(), 1e-9)
-    lowest = _CAUTIOUS_THRESHOLD if cautious else _LOWEST_THRESHOLD
-    threshold = max(_THRESHOLD_SHARE * typical**2, lowest)
+    threshold = max(_THRESHOLD_SHARE * typical**2, _LOWEST_THRESHOLD)
+    odds = threshold / (1 - threshold)
+    if cautious:
+        odds = max(_CAUTION * odds, 1)
     strictness = context.settings.adaptive.strictness
-    odds_for, odds_against = threshold * strictness, (1 - threshold) * (1 - strictness)
-    return float(odds_for / (odds_for + odds_against))
+    odds *= strictness / (1 - strictness)
+    return float(odds / (1 + odds))

@@ -13,8 +13,8 @@ from reid_core.methods.adaptive.terms.looks import Curves, Looks, Spread
 from reid_core.methods.adaptive.terms.transit import Transit
 from reid_core.methods.steps import Stored, as_record, job, joined
 
-# A camera keeps its earlier map while that rests on this many times the rows of its new one.
-_OUTWEIGHS = 4
+OUTWEIGHS = 4
+"""A camera keeps its earlier map while that rests on this many times the rows of its new one."""
 # Each fit that sees the camera multiplies those earlier rows by this, so that a re-aimed camera is
 # learned again within a few fits. Both were chosen on simulated sites.
 _FADE = 0.8
@@ -103,7 +103,7 @@ def describe(
         basis=site.basis,
         sampled=site.sampled,
         covariance=spread.read().covariance,
-        curve=np.array(curves.across),
+        curve=np.array(curves.across._replace(clarity=max(curve.clarity for curve in curves))),
         table=routes.table,
         knots=routes.knots,
         evidence=routes.evidence,
@@ -131,7 +131,7 @@ def _with_memory(new: SiteModel, old: SiteModel) -> SiteModel:
     was_known = np.append(in_old[:-1] < len(old.names), True)
     new_rows = new.rows[in_new] * is_present
     old_rows = old.rows[in_old] * was_known * np.where(is_present, _FADE, 1)
-    keeps_old = old_rows > _OUTWEIGHS * new_rows
+    keeps_old = old_rows > OUTWEIGHS * new_rows
 
     # An old map is turned into the new basis, and leaves alone what the old basis lacked.
     turn = old.basis.T @ new.basis

@@ -98,9 +98,9 @@ class Looks(Term):
         """The term under the latest maps and curves."""
         return LooksEvidence(self.context.stored_rows, self.crowding, self.curves)
 
-    def show_matches(self) -> bool:
-        """Whether the scores give any sign that somebody was seen twice."""
-        return max(curve.clarity for curve in self.curves) >= 1
+    def clarity(self) -> float:
+        """How plainly the scores show that somebody was seen twice; see `Calibration`."""
+        return max(curve.clarity for curve in self.curves)
 
     def repeats(self) -> float:
         """How likely a further match in a camera is, against a first; see `rivals.compete`.
