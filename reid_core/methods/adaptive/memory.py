@@ -50,7 +50,7 @@ class RememberedEvidence:
 
 
 def remembered(context: Context, clarity: float) -> RememberedEvidence | None:
-    """The earlier model's evidence, if it knows better than the window's scores of this ``clarity``."""
+    """The earlier model's evidence, if it knows better than scores of this ``clarity``."""
     window, count = context.window, context.count
     if (model := window.model.get("cameras")) is None:
         return None

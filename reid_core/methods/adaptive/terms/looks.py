@@ -21,6 +21,7 @@ from reid_core.methods.adaptive.terms.transit import TransitEvidence
 from reid_core.methods.steps import Stored, job, joined
 
 _COVARIANCE_ROWS = 16_384
+_FEWEST_ROWS = 12  # of a camera whose own pairs are calibrated on
 # Before the scores are seen, a row is expected to have so many matches of each kind.
 _MATCHES_A_ROW = 2.0
 # And so many of a kind that shows no sign of any, with a bell much like the other kind's.
@@ -108,6 +109,8 @@ class Looks(Term):
         That is a row's matches in its own camera, over its matches in each of the others.
         """
         across, within = self.curves
+        if not within.pairs:
+            return 1.0
         other_cameras = len(self.context.window.cameras) - 1
         return other_cameras * within.matches / max(across.matches, 1e-9)
 
@@ -184,6 +187,9 @@ def count_pairs(
     evidence = transit.log_odds(pairs.candidates())
     of_gap = evidence - transit.of_cameras_alone(pairs.candidates())
     within, counted = camera[pairs.first] == camera[pairs.second], pairs.weight > 0
+    # Among others, a camera with few rows is hardly centred, and its bias would pass for matches.
+    is_centred = np.bincount(camera) >= min(_FEWEST_ROWS, len(camera))
+    counted &= ~within | is_centred[camera[pairs.first]]
     columns = pairs.first, score, pairs.weight, evidence, of_gap
     kinds = [histogram(*(c[kind & counted] for c in columns)) for kind in (~within, within)]
     return Histogram(*map(np.array, zip(*kinds, strict=True)))
