@@ -35,6 +35,9 @@ class DatasetBatch(Source):
                     chosen = (crops.spread(each.paths, settings.footage.crops) for each in batch)
                     files = tuple(by_url[url] for urls in chosen for url in urls)
                     yield cls(f"{name}/{part}", folder, files, contexts[part], part)
+            for file in listing.with_suffix({".txt"}).values():
+                if file.url.startswith(listing.published_roots):
+                    yield PassedOver(file, "It is one of a data set's own lists, and no input.")
             junk = (url for each in listing.published if each.label == "-1" for url in each.paths)
             yield from (PassedOver(by_url[url], "Its name marks it as junk, -1.") for url in junk)
 

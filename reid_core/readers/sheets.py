@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import IO
 
+import numpy as np
 import pandas as pd
 
 from reid_core._support.errors import InputError
@@ -91,7 +92,7 @@ def read_sheet(
 
 def to_frame(rows: Iterable[Row], names: Sequence[str]) -> pd.DataFrame:
     """Text columns, indexed by line number, with each run of white space made one space."""
-    cells = {line: [" ".join(cell.split()) for cell in row] for line, row in rows}
+    cells = {line: [" ".join(cell.rstrip("\0").split()) for cell in row] for line, row in rows}
     return pd.DataFrame(list(cells.values()), list(cells), list(names), dtype="str")
 
 
@@ -139,9 +140,29 @@ def with_dates(times: pd.Series, dates: pd.Series) -> pd.Series:
 
 
 def numbers(column: pd.Series) -> pd.Series:
-    """Floats from cells with a decimal point or comma; NaN where a cell is no number."""
-    text = column.astype("str").str.replace(",", ".").str.replace("\u2212", "-").str.strip()
+    """Floats from cells with a decimal point or comma; NaN where a cell is no plain number.
+
+    >>> numbers(pd.Series(["1,5", "2"])).tolist(), numbers(pd.Series(["1,210", "980"])).tolist()
+    ([1.5, 2.0], [nan, 980.0])
+    """
+    if column.dtype.kind in "fiu":
+        return column.astype("float64")
+    text = column.astype("str").str.normalize("NFKC").str.replace("\u2212", "-").str.strip()
+    has_comma = text.str.contains(",", regex=False)
+    separates_thousands = text[has_comma].str.fullmatch(_THOUSANDS).all() and not has_comma.all()
+    text = text if separates_thousands else text.str.replace(",", ".")
     return pd.to_numeric(text, errors="coerce").astype("float64")
+
+
+def require_numbers(column: pd.Series) -> pd.Series:
+    """`numbers`, for a column whose cells may be missing but nothing else."""
+    found = numbers(column)
+    if (unread := ~np.isfinite(found) & (known(column) != "")).any():
+        raise InputError(
+            f"Line {unread.idxmax()} has the {column.name} {column[unread].iloc[0][:40]!r}. "
+            "Write numbers as 1234.5, or leave the cell empty."
+        )
+    return found
 
 
 def _is_remark(cells: list[str]) -> bool:

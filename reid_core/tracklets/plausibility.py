@@ -21,7 +21,7 @@ _FEWEST_TIMES = 5
 _LONGEST_USUAL_TRACKLET = 600  # Seconds. In milliseconds, it is too short for a tracklet.
 _FRAME_STEPS = (15, 2000)  # From one frame to the next in milliseconds: 66 to 0.5 frames a second.
 _LONGEST_USUAL_GAP = 100  # Seconds between one tracklet and the next, anywhere on the site.
-_LONGEST_RECORDING = 7 * 86_400
+_LONGEST_RECORDING = 2 * 86_400
 _FEWEST_STARTS = 20
 
 MILLISECONDS = (

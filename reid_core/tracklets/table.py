@@ -209,7 +209,7 @@ def _checked_boxes(columns: Mapping[str, Any], count: int) -> NDArray[np.float64
                 f"'box' is {boxes.dtype} of shape {boxes.shape}. Give each of the {count} rows "
                 "four numbers: left, top, width and height."
             )
-        return boxes.astype(np.float64)
+        return np.where(np.abs(boxes) < limits.PIXELS, boxes, np.nan).astype(np.float64)
     if any(columns.get(name) is None for name in BOX_COLUMNS):
         return None
     sides = (pd.to_numeric(_column(columns, name, count), "coerce") for name in BOX_COLUMNS)

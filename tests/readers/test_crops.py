@@ -178,3 +178,48 @@ def test_market_crops_reproduce_the_published_features(data, real_models, kit, s
         count += len(table)
     images = [name for name in zipfile.ZipFile(archive).namelist() if name.endswith("jpg")]
     assert count == sum("/-1" not in name for name in images) if step == 1 else count > 50
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "pytorch/train/0001/0001_c12s1_000003_00.jpg pytorch/query/0000/0000_c1s1_000001_00.jpg "
+        "pytorch/gallery/0000/0000_c2s1_000002_00.jpg",
+        "image_train/0001_c012_00000003_0.jpg image_query/0000_c001_00000001_0.jpg "
+        "image_test/0000_c002_00000002_0.jpg",
+        "train/0001/0001_000_12_0303morning_0003_0.jpg test/0000/0000_000_01_0303noon_0001_0.jpg "
+        "test/0000/0000_001_02_0303noon_0002_0.jpg",
+    ],
+    ids=["sorted by person", "VeRi", "MSMT17"],
+)
+def test_data_sets_are_known_by_their_images_names(tmp_path, kit, names):
+    save(tmp_path, *names.split())
+    (tmp_path / "list_query.txt").write_text("0000/0000_000_01_0303noon_0001_0.jpg 0\n")
+    tables = kit.read(tmp_path)
+    assert rows(tables, "split", "camera", "label", "distractor") == [
+        ("gallery", "2", "0", False),
+        ("query", "1", "0", False),
+        ("train", "12", "1", False),
+    ]
+    assert all(table.rows["start"].isna().all() for table in tables)
+
+
+def test_of_crops_sorted_by_class_only_people_are_read(tmp_path, kit):
+    save(tmp_path, "a/crops/person/7/1.jpg", "a/crops/car/8/1.jpg", "b/crops/person/7/1.jpg")
+    assert rows(kit.read(tmp_path), "camera", "tracklet") == [("a", "7"), ("b", "7")]
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("train/0001/a.jpg", "a split and not a camera"),
+        ("ann/cam1/a.jpg", "names a camera where a track id should be"),
+        ("door/2024-01-31/a.jpg", "no track id"),
+        ("track/crops/person/a.jpg", "no track id"),
+        ("MOT17-02/img1/000001.jpg", "seqinfo.ini"),
+    ],
+)
+def test_a_layout_without_track_ids_is_refused(tmp_path, kit, name, message):
+    save(tmp_path, name)
+    with pytest.raises(InputError, match=message):
+        kit.read(tmp_path)

@@ -80,6 +80,8 @@ def test_csv_as_people_save_it(tmp_path, kit, text):
         (CSV.replace("camera", "place").encode(), "names camera"),
         (CSV.replace("label", "Camera").encode(), "Two columns"),
         (b"camera,start,f0,f1\n1,45322.37505787,1,2", "count of days"),
+        (b'camera,x,y,w,h,f0,f1\n1,"1,210",2,3,4,1,2\n1,980,2,3,4,1,2', "Line 2 has the left"),
+        (b"camera,box,f0,f1\n1,[1 2 3],1,2", "Line 2 has a box that is not four"),
         (CSV.replace("NA,", ",").encode(), "Line 4 has no camera"),
     ],
 )
@@ -199,3 +201,67 @@ def test_a_real_matlab_export(data, kit):
     assert table.features.shape == (186, 1536)
     assert table.rows["distractor"].equals(table.rows["label"] == "0")
     assert table.rows["camera"].min() == "0"
+
+
+def test_the_fields_usual_names_and_shapes(tmp_path, kit):
+    usual = dict(zip(("camids", "Track ID", "timestamp", "pids"), COLUMNS.values(), strict=True))
+    np.savez(tmp_path / "a.npz", feats=FEATURES[:, :, None, None], **usual)
+    printed = [str([*vector.astype(np.float32)]) for vector in FEATURES]
+    pd.DataFrame(usual | {"vector": printed}).to_csv(tmp_path / "b.csv.gz")
+    np.save(tmp_path / "c_features.npy", FEATURES)
+    pd.DataFrame(usual).to_csv(tmp_path / "c_meta.csv")
+    tables = kit.read(tmp_path)
+    assert len(tables) == 3
+    for table in tables:
+        check(table)
+
+
+def test_an_array_beside_a_list_of_images(tmp_path, kit):
+    np.save(tmp_path / "features.npy", FEATURES)
+    with pytest.raises(InputError, match=r"np\.savez"):
+        kit.read(tmp_path / "features.npy")
+    names = "0002_c1s1_000451_03.jpg", "0002_c12s1_000001_01.jpg", "0007_c3_f1.jpg"
+    (tmp_path / "names.txt").write_text("\n".join(names))
+    [table] = kit.read(tmp_path)
+    assert table.rows["camera"].tolist() == ["1", "12", "3"]
+    assert table.rows["label"].tolist() == ["2", "2", "7"]
+    (tmp_path / "names.txt").write_text("\n".join(names[:2]))
+    with pytest.raises(InputError, match=r"3 rows, but names\.txt has 2"):
+        kit.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "box",
+    [
+        {"box": [[10, 20, 30, 60], [12, 20, 30, 60], None]},
+        {"xyxy": [[10, 20, 40, 80], [12, 20, 42, 80], None]},
+        {"x1": [10, 12, None], "y1": 20, "x2": [40, 42, None], "y2": 80},
+        {"cx": [25, 27, None], "cy": 50, "w": 30, "h": 60},
+    ],
+)
+def test_every_form_of_box(tmp_path, kit, box):
+    frames = {"camera": 1, "tracklet": 7, "start": [0, 1, 2], "features": FEATURES.tolist()}
+    pd.DataFrame(frames | box).to_parquet(tmp_path / "a.parquet")
+    pd.DataFrame(frames | box).to_csv(tmp_path / "b.csv")
+    found = [table.boxes[0][:, 1:].tolist() for table in kit.read(tmp_path)]
+    assert found == [[[10, 20, 30, 60], [12, 20, 30, 60]]] * 2
+
+
+def test_spellings_of_one_camera_are_one(tmp_path, kit):
+    cameras = ["Caf\u00e9 1", "cafe\u03011", "Caf\u00e9 1"]
+    np.savez(tmp_path / "a.npz", features=FEATURES, camera=cameras)
+    assert set(kit.read(tmp_path)[0].rows["camera"]) == {"Caf\u00e9 1"}
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "remedy"),
+    [
+        ("a.mat", b"MATLAB 7.3 MAT-file".ljust(600), "'-v7'"),
+        ("a.csv", b"camera,features\n1,[0.1 0.2 ... 0.9]", "cut short .*tolist"),
+        ("a.feather", b"", "read_feather"),
+    ],
+)
+def test_what_stays_unread_comes_with_the_line_that_converts_it(tmp_path, kit, name, data, remedy):
+    (tmp_path / name).write_bytes(data)
+    with pytest.raises(InputError, match=remedy):
+        kit.read(tmp_path / name)

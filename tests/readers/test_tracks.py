@@ -64,6 +64,7 @@ WRITTEN = {
     "pandas index": columns(PEOPLE, MOT, index=True),
     "bare pandas index": bare(PEOPLE, MOT, index=True),
     "numbered columns": PEOPLE.set_axis(range(6), axis=1).to_csv(),
+    "title": "Monday,,,,,\n,,,,,\n" + columns(PEOPLE, MOT),
     "id first": bare(PEOPLE, "id frame x y w h"),
     "unknown names": columns(PEOPLE, "frame who=id x y w h"),
     "decimal commas": columns(PEOPLE, "frame id x=1.0*x y w h", sep=";", decimal=","),

@@ -6,6 +6,7 @@ fault of the recording, whose message shows a pattern to use.
 """
 
 import math
+import unicodedata
 from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import cache
 
@@ -31,13 +32,13 @@ def place(
     urls = sorted({url for recording in recordings for url in recording.lists}, key=len)
     lists = {url: footage_csv.read_entries(url, settings.timezone) for url in urls}
     entries = [entry for listed in lists.values() for entry in listed]
-    by_url = {entry.url.lower(): entry for entry in entries} | {e.url: e for e in entries}
+    by_url = {_loose(entry.url): entry for entry in entries} | {e.url: e for e in entries}
     misspelt = cache(lambda url: footage_csv.misspelt(lists[url]))
     own = [Pattern(text.strip()) for text in (settings.footage.pattern or "").split("|") if text]
 
     placements = []
     for recording in recordings:
-        entry = by_url.get(recording.url) or by_url.get(recording.url.lower())
+        entry = by_url.get(recording.url) or by_url.get(_loose(recording.url))
         try:
             placement = _place_one(recording, entry, own, settings.timezone)
             if not entry and math.isnan(placement.start):
@@ -50,6 +51,11 @@ def place(
     for placement, camera in zip(placements, cameras.tolist(), strict=True):
         placement.camera = camera
     return placements
+
+
+def _loose(url: str) -> str:
+    """Windows ignores letter case, and macOS changes the Unicode form."""
+    return unicodedata.normalize("NFC", url).lower()
 
 
 def _place_one(
@@ -85,7 +91,7 @@ def _from_path(
             camera = fit.camera or _camera_above(whole, len(below), pattern, fit)
             placement = Placement(recording, camera, remark="Paths are read by footage.pattern.")
         else:
-            remark = f"Paths are read as {RECORDERS[pattern]} writes them: {pattern.text}"
+            remark = f"Paths are read by the patterns for {RECORDERS[pattern]}."
             camera = _camera_above(whole, len(below), pattern, fit)
             placement = Placement(recording, camera, remark=remark)
     elif own:

@@ -16,6 +16,7 @@ from reid_core.readers import sheets
 from reid_core.readers.packed import Allowance
 from reid_core.readers.tables.format import LIST_COLUMNS, Columns, stack
 from reid_core.readers.tables.selection import SIDES, is_header
+from reid_core.tracklets.spelling import known
 
 # What NumPy and PyTorch print around numbers: "np.float32(", "tensor(", ", dtype=float32".
 _WRAPPING = re.compile(r"[A-Za-z][\w.]*\(|(dtype|device|grad_fn)=[^,)]+")
@@ -135,10 +136,9 @@ def _typed(sheet: pd.DataFrame, decimal_comma: bool) -> Columns:
         if name in ("start", "end"):
             columns[name] = sheets.times(column, decimal_comma=decimal_comma)
         elif name in SIDES:
-            columns[name] = sheets.numbers(column)
+            columns[name] = sheets.require_numbers(column)
         elif name in LIST_COLUMNS:
-            lists = [items if len(items) == 4 else [""] * 4 for items in map(_list_items, column)]
-            columns[name] = sheets.numbers(pd.Series(np.ravel(lists))).to_numpy().reshape(-1, 4)
+            columns[name] = _boxes(column)
         elif name != "thumbnail":
             columns[name] = sheets.ids(column)
     if "camera" in sheet:
@@ -146,6 +146,19 @@ def _typed(sheet: pd.DataFrame, decimal_comma: bool) -> Columns:
     if "start" in sheet:
         _refuse_day_counts(columns["start"])
     return columns
+
+
+def _boxes(column: pd.Series) -> Array:
+    """(rows, 4) from cells that are lists of four numbers, with NaN for an empty one."""
+    lists = known(column).map(_list_items)
+    if (uneven := ~lists.map(len).isin([0, 4])).any():
+        raise InputError(
+            f"Line {uneven.idxmax()} has a box that is not four numbers. Write it as "
+            '"[10, 20, 30, 60]", or leave the cell empty.'
+        )
+    items = np.ravel([items or [""] * 4 for items in lists])
+    cells = pd.Series(items, column.index.repeat(4), dtype="str", name="box")
+    return np.asarray(sheets.require_numbers(cells)).reshape(-1, 4)
 
 
 def _refuse_day_counts(starts: pd.Series) -> None:

@@ -64,13 +64,15 @@ class Supplied:
 
 def in_file(name: str, file: File) -> Supplied:
     """The tracks in one file, which goes by ``name`` in the context."""
-    classes = None
-    if posixpath.basename(file.url) == "gt.txt":  # CVAT's export lists its classes beside that.
-        listed = find_file(f"{posixpath.dirname(file.url)}/{_CLASS_NAMES}")
-        text = read_bytes(listed.url).decode("utf-8-sig", "replace") if listed else ""
-        classes = tuple(line.strip() for line in text.splitlines()) or None
+    urls, classes = [file.url], None
+    folder, base = posixpath.split(file.url)
+    # CVAT's export lists its classes beside its gt.txt.
+    if base == "gt.txt" and (listed := find_file(f"{folder}/{_CLASS_NAMES}")):
+        text = read_bytes(listed.url).decode("utf-8-sig", "replace")
+        classes = tuple(line.strip() for line in text.splitlines())
+        urls.append(listed.url)
     digest = xxhash.xxh3_128_hexdigest(read_bytes(file.url))
-    return Supplied(TrackFile(name=name, digest=digest, classes=classes), (file.url,))
+    return Supplied(TrackFile(name=name, digest=digest, classes=classes), tuple(urls))
 
 
 class TrackFolder:

@@ -58,12 +58,11 @@ def parse(data: bytes) -> Lines:
         lines = [line.rstrip() for line in io.StringIO(data.decode("utf-8-sig"), newline=None)]
     for number, line in enumerate(lines[: sheets.TITLE_LINES]):
         headings = [cell.strip(' "') for cell in re.split(_separator(line), line.lstrip("# "))]
-        is_numbered = [cell for cell in headings if cell] == [
-            *map(str, range(sum(map(bool, headings))))
-        ]
+        named = [cell for cell in headings if cell]
         if len(_VOCABULARY.names_in(headings)) > 1:
             return _under_header(headings, _cells(lines, number + 1, headings))
-        if is_numbered and len(headings) >= len(MOT):  # pandas numbers columns that have no names.
+        # pandas numbers the columns that have no names.
+        if len(named) >= len(MOT) and named == [*map(str, range(len(named)))]:
             return _by_layout(_cells(lines, number + 1, headings))
         if _LINE_OF_DATA.match(line) and len(headings) > 1:
             return _by_layout(_cells(lines, number, headings))
