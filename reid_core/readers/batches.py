@@ -55,13 +55,13 @@ def contexts(
 
     def context(batch: list[Crops]) -> BatchContext:
         gallery = [each for each in batch if each.split == "gallery"]
-        would_be_timed = any(not math.isnan(each.market_start) for each in batch)
+        has_false_times = not timed and any(not math.isnan(each.market_start) for each in batch)
         would_distract = any(each.label == "0" for each in gallery)
         return BatchContext(
             crops=settings.footage.crops,
             thumbnails=settings.footage.thumbnails,
             queries=tuple(each.tracklet for each in gallery if each.tracklet in queries),
-            timed=False if would_be_timed and not timed else None,
+            timed=False if has_false_times else None,
             distractors=False if would_distract and not distractors else None,
         )
 

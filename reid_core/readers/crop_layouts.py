@@ -24,7 +24,7 @@ def by_folder(paths: Iterable[str]) -> list[Crops]:
     """A tracklet for each folder of images that lies in another folder, whatever their names."""
     folders = defaultdict(list)
     for path in paths:
-        folders[posixpath.dirname(path).removeprefix("/")].append(path)
+        folders[path.rpartition("/")[0].removeprefix("/")].append(path)
     named = ((*posixpath.split(folder), members) for folder, members in folders.items())
     return [Crops("/", camera, camera, name, members) for camera, name, members in named if camera]
 

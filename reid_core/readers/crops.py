@@ -83,12 +83,18 @@ def embed(
 
 
 def in_order(paths: Iterable[str]) -> list[str]:
-    """The paths of frames, with 9.jpg before 10.jpg."""
-    return sorted(paths, key=lambda path: _DIGITS.sub(lambda digits: digits[0].zfill(20), path))
+    """The paths of one folder's frames, with 9.jpg before 10.jpg."""
+
+    def padded(path: str) -> str:
+        return _DIGITS.sub(lambda digits: digits[0].zfill(20), path.rpartition("/")[2])
+
+    return sorted(paths, key=padded)
 
 
 def spread(paths: Sequence[str], count: int) -> list[str]:
     """At most ``count`` of a tracklet's frames, evenly spaced and in order."""
-    ordered = in_order(paths) if len(paths) > 1 else paths
+    if len(paths) == 1:
+        return list(paths)
+    ordered = in_order(paths)
     count = min(count, len(paths))
     return [ordered[(2 * index + 1) * len(paths) // (2 * count)] for index in range(count)]

@@ -105,7 +105,7 @@ class ImageName(NamedTuple):
     frame: int
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Crops:
     """The images of one tracklet, and the batch that it is read in.
 
@@ -152,20 +152,12 @@ def parse(path: str) -> ImageName | None:
     else:
         return None
     found = match.groupdict("0")
-    root, folder = _place(parent, style.depth, found["person"])
-    split = SPLITS.get(folder.lower(), "train")
+    root, folder, split, label = _of_person(parent, style, found["person"])
     tracklet = found.get("tracklet") or "/".join(parent.split("/")[-2:])
-    return ImageName(
-        style,
-        root,
-        folder,
-        split,
-        camera=str(int(found["camera"])),
-        tracklet=tracklet if style in (MARS, MSMT) else f"{split}/{tracklet}",
-        label="-1" if "-" in found["person"] else str(int(found["person"])),
-        run=int(found.get("run", 0)),
-        frame=int(found.get("frame", 0)),
-    )
+    if style is not MARS and style is not MSMT:
+        tracklet = f"{split}/{tracklet}"
+    camera, run, frame = int(found["camera"]), int(found.get("run", 0)), int(found.get("frame", 0))
+    return ImageName(style, root, folder, split, str(camera), tracklet, label, run, frame)
 
 
 def catalogue(paths: Iterable[str]) -> list[Crops]:
@@ -175,11 +167,10 @@ def catalogue(paths: Iterable[str]) -> list[Crops]:
         if not (name := parse(path)):
             continue
         key = name.root, name.split, name.camera, name.tracklet
-        if key not in found:
-            found[key] = Crops(name.root, _batch(name), name.camera, name.tracklet, [], name)
-        first = found[key].name
-        if first and first.folder == name.folder:
-            found[key].paths.append(path)
+        if not (crops := found.get(key)):
+            found[key] = Crops(name.root, _batch(name), name.camera, name.tracklet, [path], name)
+        elif crops.name and crops.name.folder == name.folder:
+            crops.paths.append(path)
     return list(found.values())
 
 
@@ -193,13 +184,12 @@ def published(paths: Iterable[str], base: str) -> list[Crops]:
     loose = [crops for crops in tracklets if crops.name and not crops.name.folder]
     if _are_in_tracklet_folders(loose, base):
         tracklets = [crops for crops in tracklets if crops.name and crops.name.folder]
+    roots = {crops.root for crops in tracklets}
+    above = {root: posixpath.dirname(root[:-1]) + "/" for root in roots if root != "/"}
+    if roots.isdisjoint(above.values()):
+        return tracklets
     keys = {(crops.root, crops.split, crops.tracklet) for crops in tracklets}
-    return [
-        crops
-        for crops in tracklets
-        if (posixpath.dirname(crops.root[:-1]) + "/", crops.split, crops.tracklet) not in keys
-        or crops.root == "/"
-    ]
+    return [it for it in tracklets if (above.get(it.root), it.split, it.tracklet) not in keys]
 
 
 def has_market_times(tracklets: Sequence[Crops]) -> bool:
@@ -280,6 +270,13 @@ def _mars_table(read_info: ReadInfo, file: str, heading: str) -> list[list[int]]
 
 
 @lru_cache(maxsize=64)
+def _of_person(parent: str, style: Naming, person: str) -> tuple[str, str, str, str]:
+    """The root, the split's folder, the split and the label of a person's images in ``parent``."""
+    root, folder = _place(parent, style.depth, person)
+    label = "-1" if "-" in person else str(int(person))
+    return root, folder, SPLITS.get(folder.lower(), "train"), label
+
+
 def _place(parent: str, depth: int, person: str) -> tuple[str, str]:
     """The data set's root, and the split's folder if there is one, for an image in ``parent``."""
     folders = parent.split("/")

@@ -68,6 +68,8 @@ def place(tmp_path):
         ("20270103_lobby.mp4", "lobby", None),
         ("NVR_20240314_090000_ch2.mp4", "NVR_ch2", 0),
         ("door/2024-03-14/09/09.00.00.mp4", "door", 0),
+        ("door/09/20240314_090000.mp4", "door", 0),
+        ("Door 14 March 2024 09.00.00.mp4", "Door", 0),
     ],
 )  # fmt: skip
 def test_one_path(place, name, camera, start):
@@ -92,6 +94,9 @@ def test_the_input_may_lie_inside_what_a_pattern_spans(place):
         ("door/alarm_20240314_090000 door/schedule_20240314_100000", "door door"),
         ("door/20240314_090000_a8f3c2 door/20240314_091000_77be01", "door door"),
         ("door/01-20240314090000 door/02-20240314091000", "door door"),
+        ("site/hall_2027-01-03 site/yard_2027-01-03", "site/hall site/yard"),
+        ("door/backup_20240314_0900 door/export_20240314_0900", "door door"),
+        ("facade1 facade2 S01/c001/v S02/c001/v", "facade1 facade2 S01/c001 S02/c001"),
         ("door/morning door/evening", "door door"),
         ("2024-03-14/09/09.00.00 2024-03-14/10/09.00.00", "09 10"),
         ("camera_0001 camera_0002 video1 video2", "camera_0001 camera_0002 video1 video2"),
@@ -112,7 +117,10 @@ def test_a_night_with_one_channel_keeps_its_camera(place):
     ("names", "mended"),
     [
         ("door_240314_090000 door_240314_100000", [("door", 0), ("door", HOUR)]),
-        ("door/ev/27350/clip door/ev/27351/clip", [("ev", None)] * 2),
+        ("door/events/273/clip door/events/274/clip", [("door", None)] * 2),
+        ("cam1_0900 cam1_1000 cam2_0900", [("cam1", None), ("cam1", None), ("cam2", None)]),
+        ("back_door_09-00-00 back_door_10-00-00", [("back_door", None)] * 2),
+        ("GX010123 GX020123", [("GX", None)] * 2),
         ("door_2024-03-14/a door_2024-03-15/a", [("door", None)] * 2),
         ("00001 00002", [("inbox", None)] * 2),
         (

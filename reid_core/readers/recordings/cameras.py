@@ -1,6 +1,5 @@
 """The cameras of guessed paths, which only all of a run's paths together can settle."""
 
-import math
 import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
@@ -13,6 +12,9 @@ from reid_core.readers.recordings.recording import Placement
 
 Key = TypeVar("Key", bound=Hashable)
 Guessed = tuple[Placement, Guess]
+
+# Two of these in one camera's folder are its own files, and no further cameras.
+_KINDS_OF_FILE = {"export", "backup", "copy", "download", "part", "segment", "chunk", "file", "sub"}
 
 
 def name_cameras(placements: Sequence[Placement], known_cameras: Collection[str]) -> None:
@@ -40,11 +42,12 @@ def _grouped(
 
 
 def _without_hour_folders(guessed: Sequence[Guessed]) -> list[Guessed]:
-    """Below a date, 09 is an hour if all such folders hold the files of their own hour."""
+    """Below a date or a camera, 09 is an hour if all such folders hold their own hour's files."""
     kept = []
     for members in _grouped(guessed, lambda _, guess: guess.folders[:-1]).values():
         are_hours = all(
-            guess.after_date and guess.folders[-1] == guess.stamp.get("hour")
+            (guess.after_date or len(guess.folders) > 1)
+            and guess.folders[-1] == guess.stamp.get("hour")
             for _, guess in members
         )
         for placement, guess in members:
@@ -60,7 +63,7 @@ def _holds_several_cameras(
     """Whether the labels in a folder's file names tell cameras apart, as ch01 and ch02 do."""
     starts = defaultdict(list)
     for placement, guess in members:
-        if guess.label:
+        if guess.label and guess.label.lower() not in _KINDS_OF_FILE:
             starts[guess.label].append(placement.start)
     if any(f"{folders}/{label}" in known_cameras for label in starts):
         return True
@@ -69,9 +72,10 @@ def _holds_several_cameras(
     channels = [CHANNEL.search(label) for label in starts]
     if all(channels) and not any(map(doubts.has_serial, starts)):
         return len({channel[0].lower() for channel in channels if channel}) > 1
-    are_timed = not any(math.isnan(start) for own in starts.values() for start in own)
+    if not all(guess.has_date for _, guess in members if guess.label in starts):
+        return False  # door/morning.mp4 and door/evening.mp4 are one camera's.
     are_words = not any(label.strip("()").isdigit() or doubts.has_serial(label) for label in starts)
-    return are_timed and (are_words or doubts.side_by_side(starts))
+    return (are_words and folders not in known_cameras) or doubts.side_by_side(starts)
 
 
 def _refuse_events(family: list[str], by_camera: dict[str, list[Guessed]]) -> None:
@@ -80,8 +84,9 @@ def _refuse_events(family: list[str], by_camera: dict[str, list[Guessed]]) -> No
     starts = {name: [each.start for each, _ in by_camera.get(name, ())] for name in family}
     if not members or not doubts.are_events(starts):
         return
-    recording = members[0][0].recording
-    if camera := doubts.shared_name(family):
+    placement = members[0][0]
+    recording = placement.recording
+    if camera := doubts.likely_camera([placement.camera, *family]):
         pattern = doubts.suggest(recording.stem, camera)
     else:
         camera = posixpath.basename(recording.root)

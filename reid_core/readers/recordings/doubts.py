@@ -22,10 +22,11 @@ _FEWEST_EVENTS = 5  # Fewer numbered files, one after another, may well be a cam
 _NUMBER = re.compile(r"(?<![a-z])[\da-f]*\d[\da-f]*(?![a-z])|\d+", re.IGNORECASE)
 _ADDRESS = re.compile(r"(?<![\d.])\d{1,3}(\.\d{1,3}){3}(?![\d.])")
 _SERIAL = re.compile(
-    r"\d{5}|(?<![a-z])(?=[a-f]*\d)[\da-f]{6,}(?![a-z])|\d\d?[-.:_h]\d\d?[-.:_m]\d\d"
+    r"\d{5}|(?<![a-z])(?=[a-f]*\d+[a-f])[\da-f]{6,}(?![a-z])|\d\d?[-.:_h]\d\d?[-.:_m]\d\d"
     r"|(event|clip|seg|segment|part|chunk|out|output|rec|recording)[ _-]?\d{3}",
     re.IGNORECASE,
 )
+_EVENT_FOLDER = re.compile(r"/(events?|clips?|recordings?)/\d{3,}$", re.IGNORECASE)
 _SHORT_STAMP = re.compile(
     r"(?<!\d)(?P<short_year>\d\d)\D?(?P<month>0\d|1[0-2])\D?(?P<day>[0-3]\d)\D?"
     r"(?P<hour>[0-2]\d)\D?(?P<minute>[0-5]\d)\D?(?P<second>[0-5]\d)(?!\d)"
@@ -39,6 +40,7 @@ _DIRECTIVES = {
     "half": "%p",
     "month": "%m",
     "then": "%m",
+    "month_name": "%b",
     "day": "%d",
     "first": "%d",
     "hour": "%H",
@@ -76,27 +78,33 @@ def families(cameras: Iterable[str]) -> list[list[str]]:
 def are_events(starts: Starts) -> bool:
     """Whether one of the `families` more likely numbers files, hours or days than cameras."""
     names = sorted(starts)
-    if all(map(CHANNEL.search, names)) and not has_serial(differing_part(names)):
-        return False
-    are_single = all(len(own) == 1 and not math.isnan(own[0]) for own in starts.values())
-    is_suspect = has_serial(differing_part(names)) or (are_single and len(names) >= _FEWEST_EVENTS)
+    if has_serial(_differing_part(names)) or _EVENT_FOLDER.search(names[0]):
+        is_suspect = True
+    elif all(channels := [CHANNEL.search(name) for name in names]):
+        # cam1_part1 and cam1_part2 name one camera twice.
+        is_suspect = len({found.string[: found.end()] for found in channels if found}) < len(names)
+    else:
+        are_single = all(len(own) == 1 and not math.isnan(own[0]) for own in starts.values())
+        is_suspect = are_single and len(names) >= _FEWEST_EVENTS
     return is_suspect and not side_by_side(starts)
 
 
-def differing_part(names: Sequence[str]) -> str:
+def _differing_part(names: Sequence[str]) -> str:
     """The first folder or file name in which some sorted names differ, as the first one has it."""
     pairs = zip(names[0].split("/"), names[-1].split("/"), strict=False)
     return next((first for first, last in pairs if first != last), "")
 
 
-def shared_name(names: Sequence[str]) -> str:
-    """The last word or folder before some names begin to differ, or "" if there is none.
+def likely_camera(names: Sequence[str]) -> str:
+    """What in the first of some names is its camera: its channel, or what they all begin with.
 
-    >>> shared_name(["site/door_2735", "site/door_2801"]), shared_name(["cam1/17", "cam1/18"])
-    ('door', 'cam1')
+    >>> likely_camera(["site/door_2735", "site/door_2801"]), likely_camera(["ch1_07", "ch2_08"])
+    ('door', 'ch1')
     """
-    shared = os.path.commonprefix(list(names))  # noqa: RUF071
-    shared = re.sub(r"(?:[\W_]+[\da-fA-F]*\d[\da-fA-F]*)*[\W_]*$|\d+$", "", shared, count=1)
+    if channel := CHANNEL.search(names[0]):
+        return names[0][: channel.end()].rpartition("/")[2]
+    shared = os.path.commonprefix([_EVENT_FOLDER.sub("", name) for name in names])  # noqa: RUF071
+    shared = re.sub(r"(?:[\W_]+[a-fA-F]*\d[\da-fA-F]*)*[\W_]*$|\d+$", "", shared, count=1)
     return shared.rpartition("/")[2]
 
 
@@ -126,7 +134,10 @@ def suggest(path: str, camera: str) -> str:
 
 
 def _wild(text: str) -> str:
-    """The text with a * for whatever may vary from file to file. Separators and marks stay."""
-    if len(text) == 1 and not text.isdigit() and text not in "%*?#{|'":
+    """The text with wildcards for its numbers and words. Separators and single marks stay."""
+    if len(text) == 1 and text.isalpha():
         return text
-    return re.sub(r"[^/ ._-](?:[^/]*[^/ ._-])?", "*", text)
+    pieces = re.findall(r"[/ ._-]|[^/ ._-]+", text)
+    return "".join(
+        piece if piece in "/ ._-" else "{number}" if piece.isdecimal() else "*" for piece in pieces
+    )

@@ -3,12 +3,13 @@
 import re
 from dataclasses import dataclass
 
-from reid_core.readers.recordings.stamps import DAY, MONTH, YEAR, Stamp
+from reid_core.readers.recordings.stamps import DAY, MONTH, MONTH_NAME, YEAR, Stamp
 
 _ONE_OR_TWO = rf"(?:{DAY}|[1-9])"
 _DATE = (
     rf"(?<!\d)(?:(?P<year>{YEAR})\D?(?P<month>{MONTH})\D?(?P<day>{DAY})"
-    rf"|(?P<first>{_ONE_OR_TWO})(?P<mark>[-._])(?P<then>{_ONE_OR_TWO})[-._](?P<last>{YEAR}))"
+    rf"|(?P<first>{_ONE_OR_TWO})(?:(?P<mark>[-._])(?P<then>{_ONE_OR_TWO})[-._]"
+    rf"|[-._ ]?(?P<month_name>{MONTH_NAME})[-._ ]?)(?P<last>{YEAR}))"
 )
 _TIME = (
     r"(?P<hour>[01]\d|2[0-3]|\d(?=\D))\D?(?P<minute>[0-5]\d)"
@@ -25,7 +26,7 @@ STAMP = re.compile(
     re.IGNORECASE,
 )
 """A date and a time, and then perhaps a zone or the time of day at which the recording ends."""
-DATE = re.compile(rf"{_DATE}(?!\d)")
+DATE = re.compile(rf"{_DATE}(?!\d)", re.IGNORECASE)
 UNIX = re.compile(
     r"(?<![\da-z])(?P<unix>1[2-9]\d{8})(?P<fraction>\d{3})?(?![\da-z])", re.IGNORECASE
 )
@@ -57,6 +58,7 @@ class Guess:
     stamp : the time in the name, with that of its dated folders if need be. It has the part
         ``ambiguous`` if the day and the month cannot be told apart.
     after_date : how many of the ``folders`` lie below a dated one.
+    has_date : whether it has a stamp, or at least a date in its name.
     """
 
     folders: tuple[str, ...]
@@ -64,6 +66,7 @@ class Guess:
     rest: str
     stamp: Stamp
     after_date: int
+    has_date: bool
 
 
 def guess(path: list[str]) -> Guess:
@@ -98,7 +101,7 @@ def guess(path: list[str]) -> Guess:
     rest = "_".join(others)
     if not CHANNEL.search(label) and (channel := CHANNEL.search(rest)):
         label, rest = f"{label}_{channel[0]}".lstrip("_"), ""
-    return Guess(folders, label, rest, stamp, after_date)
+    return Guess(folders, label, rest, stamp, after_date, has_date=len(pieces) > 1)
 
 
 def dated_folders(folders: list[str], name: str = "") -> list[bool]:
@@ -127,7 +130,9 @@ def nearest_name(folders: list[str]) -> str:
 def _stamp_of(match: re.Match[str]) -> Stamp:
     stamp = match.groupdict("")
     stamp["fraction"] = stamp["fraction"] or stamp["milli"]
-    if stamp["last"]:
+    if stamp["month_name"]:
+        stamp.update(year=stamp["last"], month=stamp["month_name"], day=stamp["first"])
+    elif stamp["last"]:
         stamp["year"] = stamp["last"]
         stamp.update(_day_and_month(stamp["first"], stamp["mark"], stamp["then"]))
     # Outside ISO 8601, 0900-0930 is more likely a start and an end, and -0000 a serial.

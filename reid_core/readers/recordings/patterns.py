@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from reid_core._support.errors import InputError
-from reid_core.readers.recordings.stamps import DAY, MONTH, MONTHS, YEAR, Stamp
+from reid_core.readers.recordings.stamps import DAY, MONTH, MONTH_NAME, YEAR, Stamp
 
 _UNPADDED = r"(?<!\d)\d(?!\d)"
 _FIELDS = {
@@ -12,7 +12,7 @@ _FIELDS = {
     "%Y": ("year", YEAR),
     "%y": ("year", r"\d\d"),
     "%m": ("month", rf"{MONTH}|{_UNPADDED}"),
-    "%b": ("month", "|".join(MONTHS)),
+    "%b": ("month", MONTH_NAME),
     "%d": ("day", rf"{DAY}|{_UNPADDED}"),
     "%H": ("hour", rf"[01]\d|2[0-3]|{_UNPADDED}"),
     "%I": ("hour", rf"0\d|1[0-2]|{_UNPADDED}"),

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from reid_core._support.errors import InputError
 
-YEAR, MONTH, DAY = r"(?:19[7-9]|20\d)\d", r"(?:0[1-9]|1[0-2])", r"(?:[0-2]\d|3[01])"
+YEAR, MONTH, DAY = r"(?:19[7-9]|20\d)\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
 
 Stamp = Mapping[str, str]
 """The parts of a time, as text: ``year``, ``month``, ``day``, ``hour``, ``minute``, ``second``,
@@ -17,6 +17,7 @@ Stamp = Mapping[str, str]
 """
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+MONTH_NAME = f"(?a:(?:{'|'.join(MONTHS)})[a-z]{{0,6}})"
 _OFFSET = re.compile(r"([+-])(\d\d?)\D?(\d\d)?$")
 _NEEDED = ("year", "month", "day", "hour", "minute")
 
@@ -40,7 +41,7 @@ def seconds_of(stamp: Stamp, timezone: str) -> float:
         hour = hour % 12 + (12 if half.lower() == "pm" else 0)
     zone = _zone(stamp.get("zone", ""), timezone)
     second, microsecond = int(stamp.get("second") or 0), int(fraction[:6].ljust(6, "0"))
-    month_number = int(month) if month.isdecimal() else MONTHS.index(month) + 1
+    month_number = int(month) if month.isdecimal() else MONTHS.index(month[:3]) + 1
     try:
         moment = datetime(year, month_number, day, hour, minute, second, microsecond, zone)
     except ValueError:
