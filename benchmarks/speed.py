@@ -23,8 +23,7 @@ CASES = {
         *speed_interfaces.CASES,
         *speed_papers.CASES,
         search.searches,
-        footage.video,
-        footage.video_memory,
+        *footage.CASES,
     )
 }
 

@@ -58,7 +58,7 @@ class DetectorSettings(Section):
         (640, 640), description="Height and width of its input, where the model leaves them free."
     )
     confidence: float = Field(0.5, ge=0.1, le=1, description="The score that starts a track.")
-    rate: float = Field(6, ge=1, le=1000, description="Frames examined per second of video.")
+    rate: float = Field(5, ge=1, le=1000, description="Frames examined per second of video.")
 
     @property
     def stated_colour(self) -> Literal["rgb", "bgr"] | None:

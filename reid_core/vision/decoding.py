@@ -1,9 +1,10 @@
 """From packets to frames, each with its number and its time."""
 
 from collections.abc import Iterable, Iterator
-from typing import IO
+from typing import IO, cast
 
 import av
+from av.video.codeccontext import VideoCodecContext
 
 from reid_core._support import limits
 from reid_core.vision.frames import Frame, Geometry
@@ -22,23 +23,49 @@ class Decoder:
         self._codec.options = {"max_pixels": str(limits.PIXELS)}
         self._codec.thread_count = min(threads, _MOST_THREADS)
         self._codec.thread_type = av.codec.context.ThreadType.AUTO
+        self._rough = _without_deblocking(self._codec)
+        self._lone = _without_deblocking(
+            self._codec, flags="+output_corrupt", flags2="+showall", ec="0"
+        )
         self._geometry: Geometry | None = None
         self._decoded = self._damaged = 0
 
-    @property
-    def tolerates_gaps(self) -> bool:
-        """Whether it stands an earlier frame in for a missing one. H.265's uses a grey picture."""
-        return self._codec.name == "h264"
-
     def frames(self, start: Mark, packets: Iterable[Packet]) -> Iterator[Frame]:
         """The frames of the packets from ``start`` on. A new run abandons any earlier one."""
-        if self._codec.is_open:
-            self._codec.flush_buffers()
-        clock = Clock(self._demuxer.frame_seconds, start.time)
-        pictures = (picture for packet in _and_end(packets) for picture in self._decode(packet))
-        unit = float(self._demuxer.video.time_base or 0)
+        return self._run(self._codec, start, packets)
+
+    def rough_frames(self, start: Mark, packets: Iterable[Packet]) -> Iterator[Frame]:
+        """The same without deblocking: a quarter cheaper, and good enough to show a change.
+
+        They are not good enough for crops, whose vectors would move by a tenth of the distance
+        between two people.
+        """
+        return self._run(self._rough or self._codec, start, packets)
+
+    def painted_by(self, packet: Packet) -> Frame | None:
+        """What one packet adds to the frames before it, on plain grey. None if that cannot be had.
+
+        The packet is decoded alone, and FFmpeg puts grey in place of the frames that it refers to.
+        """
+        if not self._lone or not self._geometry:
+            return None
+        if self._lone.is_open:
+            self._lone.flush_buffers()
+        try:
+            pictures = [*self._lone.decode(packet), *self._lone.decode(None)]
+        except av.FFmpegError:
+            return None
+        return Frame(0, 0.0, self._geometry, pictures[0]) if pictures else None
+
+    def _run(
+        self, codec: VideoCodecContext, start: Mark, packets: Iterable[Packet]
+    ) -> Iterator[Frame]:
+        if codec.is_open:
+            codec.flush_buffers()
+        video, clock = self._demuxer.video, Clock(self._demuxer.frame_seconds, start.time)
+        unit, aspect = float(video.time_base or 0), float(video.sample_aspect_ratio or 1)
+        pictures = (each for packet in _and_end(packets) for each in self._decode(codec, packet))
         for number, picture in enumerate(pictures, start.number):
-            aspect = float(self._demuxer.video.sample_aspect_ratio or 1)
             self._geometry = self._geometry or Geometry.of(picture, aspect)
             time = clock.advance(None if picture.pts is None else picture.pts * unit)
             yield Frame(number, time, self._geometry, picture)
@@ -48,10 +75,10 @@ class Decoder:
         if self._decoded <= self._damaged:
             raise cut_short(f"{self._decoded} frames could be read")
 
-    def _decode(self, packet: "Packet | None") -> list[av.VideoFrame]:
+    def _decode(self, codec: VideoCodecContext, packet: "Packet | None") -> list[av.VideoFrame]:
         with reading():
             try:
-                pictures = self._codec.decode(packet)
+                pictures = codec.decode(packet)
             except av.InvalidDataError:
                 self._demuxer.check_size()  # Frames may grow past the size that was declared.
                 self._damaged += 1
@@ -70,6 +97,16 @@ def decode(stream: IO[bytes], threads: int = 1) -> Iterator[Frame]:
         packets = (packet for group in demuxer.groups() for packet in group.packets)
         yield from decoder.frames(Mark(number=1, time=0.0), packets)
         decoder.check()
+
+
+def _without_deblocking(like: VideoCodecContext, **options: str) -> VideoCodecContext | None:
+    """Another decoder for the same stream, if that is H.264 or H.265."""
+    if like.name not in ("h264", "hevc"):
+        return None
+    codec = cast(VideoCodecContext, av.CodecContext.create(like.name, "r"))
+    codec.extradata, codec.thread_count = like.extradata, 1
+    codec.options = {"max_pixels": str(limits.PIXELS), "skip_loop_filter": "all", **options}
+    return codec
 
 
 def _and_end(packets: Iterable[Packet]) -> Iterator["Packet | None"]:

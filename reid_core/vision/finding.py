@@ -9,14 +9,14 @@ from reid_core.vision.boxes import Boxes, areas, clipped, heights, intersections
 from reid_core.vision.detection import Detector, suppress
 from reid_core.vision.detectors.head import Scores
 from reid_core.vision.frames import Frame
-from reid_core.vision.framing import Framing
+from reid_core.vision.framing import Framing, View
 from reid_core.vision.motion import Motion
 
 # The detector may have missed someone who then keeps still. An unchanged picture is examined again
 # whenever its stillness has doubled, within these limits.
 _LOOK_AGAIN_SECONDS = 1.0, 60.0
 _WHOLE_VIEW_SECONDS = 1.0  # the longest that closer views alone are used
-_SEARCH_SECONDS = 0.4  # between extra views for small changes, so twice within a second's visit
+_SEARCH_SECONDS = 0.7  # between extra views for small changes, so one falls within a second's visit
 _EDGE = 2  # pixels of the detector's input, within which a box touches the edge of a view
 
 
@@ -45,37 +45,37 @@ class Finder:
 
     def _plan(
         self, time: float, framing: Framing, known: Boxes, changes: Boxes
-    ) -> tuple[Sequence[Boxes], Boxes]:
+    ) -> tuple[Sequence[View], Boxes]:
         """The views to examine, and the changes that they show closely enough."""
         # A change beside a known person is most likely their limb or shadow, and of their size.
         beside = intersections(changes, widened(known, heights(known) / 4)) > 0
         tall = np.maximum(heights(changes), (beside * heights(known)).max(axis=1, initial=0))
 
-        def views_with(chosen: slice | np.ndarray) -> list[Boxes]:
+        def views_with(chosen: slice | np.ndarray) -> list[View]:
             subjects = np.vstack([known, changes[chosen]])
             return framing.views(subjects, np.r_[heights(known), tall[chosen]])
 
         is_plain = beside.any(axis=1) | framing.is_legible(tall)
-        views, fewer = views_with(slice(None)), views_with(is_plain)
-        if len(views) > len(fewer):
+        views = views_with(slice(None))
+        if len(views) > 1 and len(views) > len(fewer := views_with(is_plain)):
             if time - self._searched < _SEARCH_SECONDS:
                 views, changes = fewer, changes[is_plain]
             else:
                 self._searched = time
-        has_whole = any((view == framing.whole).all() for view in views)
+        has_whole = any(map(framing.is_whole, views))
         if not has_whole and time - self._saw_whole >= _WHOLE_VIEW_SECONDS:
             views, has_whole = [*views, framing.whole], True
         if has_whole:
             self._saw_whole = time
         return views, changes
 
-    def _detect(self, frame: Frame, framing: Framing, view: Boxes) -> tuple[Boxes, Scores]:
+    def _detect(self, frame: Frame, framing: Framing, view: View) -> tuple[Boxes, Scores]:
         """The people in a view, in the frame's pixels, less any who are cut by its inner edges."""
-        size = framing.picture_size(view)
-        boxes, scores = self._detector(frame.picture(size, tuple(view)))
+        area, size = view
+        boxes, scores = self._detector(frame.picture(size, tuple(area)))
         at_edge = np.hstack([boxes[:, :2] <= _EDGE, boxes[:, 2:] >= np.subtract(size, _EDGE)])
-        is_cut = (at_edge & (view != framing.whole)).any(axis=1)
-        scale = (view[2:] - view[:2]) / size
-        boxes = clipped(boxes * np.tile(scale, 2) + np.tile(view[:2], 2), *frame.size)
+        is_cut = (at_edge & (area != framing.whole.area)).any(axis=1)
+        scale = (area[2:] - area[:2]) / size
+        boxes = clipped(boxes * np.tile(scale, 2) + np.tile(area[:2], 2), *frame.size)
         kept = ~is_cut & (areas(boxes) >= 1)
         return boxes[kept], scores[kept]

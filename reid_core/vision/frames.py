@@ -6,12 +6,13 @@ would show it, but never stretched. Trackers and MOTChallenge files use the same
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import count
 
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import Colorspace, VideoReformatter
+from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 from numpy.typing import NDArray
 
 from reid_core.vision.boxes import Rectangle
@@ -19,6 +20,9 @@ from reid_core.vision.boxes import Rectangle
 Pixels = NDArray[np.uint8]
 
 _EIGHT_BIT_PLANES = re.compile(r"yuvj?4\d\dp")
+# The shares of red and blue in luma: BT.601's, unless a frame names BT.709 or BT.2020 by number.
+_BT601 = 0.299, 0.114
+_LUMA_SHARES = {1: (0.2126, 0.0722), 9: (0.2627, 0.0593)}
 
 # Videos and frames are read side by side, and threads within one resize only cost time.
 cv2.setNumThreads(1)
@@ -96,16 +100,16 @@ class Frame:
         """
         shares = self.geometry.stored(area or (0, 0, *self.size))
         stored_size = size[::-1] if self.geometry.transposed else size
-        planes = [_resized(_cut(plane, shares), stored_size) for plane in self._planes]
-        small = av.VideoFrame.from_ndarray(np.stack(planes), "yuv444p")
-        small.colorspace, small.color_range = self._yuv.colorspace, self._yuv.color_range
-        rgb = VideoReformatter().reformat(small, format="rgb24", threads=1)
-        return self.geometry.upright(np.asarray(rgb.to_ndarray(), np.uint8))
+        yuv = cv2.merge([plane.resized(shares, stored_size) for plane in self._planes])
+        is_full_range = self._yuv.color_range == ColorRange.JPEG or "j" in self._yuv.format.name
+        rgb = cv2.transform(yuv, _to_rgb(self._yuv.colorspace, is_full_range))
+        return self.geometry.upright(np.asarray(rgb, np.uint8))
 
     def grey(self, size: tuple[int, int]) -> Pixels:
         """Its upright luma plane at ``size``, a width and a height. Nothing is converted."""
         stored_size = size[::-1] if self.geometry.transposed else size
-        return np.ascontiguousarray(self.geometry.upright(_resized(self._planes[0], stored_size)))
+        luma = self._planes[0].resized((0, 0, 1, 1), stored_size)
+        return np.ascontiguousarray(self.geometry.upright(luma))
 
     @cached_property
     def _yuv(self) -> av.VideoFrame:
@@ -116,12 +120,32 @@ class Frame:
         )
 
     @cached_property
-    def _planes(self) -> list[Pixels]:
+    def _planes(self) -> list["_Pyramid"]:
         """The decoder's own memory, without the padding at the end of each row."""
-        return [
-            np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
-            for plane in self._yuv.planes
-        ]
+        padded = [(np.frombuffer(memoryview(each), np.uint8), each) for each in self._yuv.planes]
+        return [_Pyramid(data.reshape(each.height, -1)[:, : each.width]) for data, each in padded]
+
+
+class _Pyramid:
+    """A plane and its halvings, each made once for all the pictures that are cut from a frame.
+
+    Halving keeps every pixel's share, and is many times faster than one exact step.
+    """
+
+    def __init__(self, plane: Pixels) -> None:
+        self._levels = [plane]
+
+    def resized(self, shares: Rectangle, size: tuple[int, int]) -> Pixels:
+        """The part within these shares of its width and height, at a width and a height."""
+        for level in count():
+            height, width = self._levels[level].shape
+            part = _cut(self._levels[level], shares)
+            if part.shape[1] < 2 * size[0] or part.shape[0] < 2 * size[1]:
+                break
+            if level + 1 == len(self._levels):
+                half = cv2.resize(self._levels[level], (width // 2, height // 2))
+                self._levels.append(np.asarray(half))
+        return np.asarray(cv2.resize(part, size))
 
 
 def _cut(plane: Pixels, shares: Rectangle) -> Pixels:
@@ -134,9 +158,13 @@ def _cut(plane: Pixels, shares: Rectangle) -> Pixels:
     return plane[top:bottom, left:right]
 
 
-def _resized(plane: Pixels, size: tuple[int, int]) -> Pixels:
-    """Halving first keeps every pixel's share, and is many times faster than one exact step."""
-    while plane.shape[1] >= 2 * size[0] and plane.shape[0] >= 2 * size[1]:
-        half = plane.shape[1] // 2, plane.shape[0] // 2
-        plane = np.asarray(cv2.resize(plane, half, interpolation=cv2.INTER_LINEAR))
-    return np.asarray(cv2.resize(plane, size, interpolation=cv2.INTER_LINEAR))
+@cache
+def _to_rgb(colorspace: int, is_full_range: bool) -> NDArray[np.float32]:
+    """The (3, 4) affine map from Y, U and V to R, G and B, as ITU-T H.273 defines it."""
+    red, blue = _LUMA_SHARES.get(colorspace, _BT601)
+    to_yuv = np.array([[red, 1 - red - blue, blue]] * 3)
+    to_yuv[1] = ([0, 0, 1] - to_yuv[0]) / (2 - 2 * blue)
+    to_yuv[2] = ([1, 0, 0] - to_yuv[0]) / (2 - 2 * red)
+    spans, black = ((255, 255, 255), 0) if is_full_range else ((219, 224, 224), 16)
+    linear = np.linalg.inv(to_yuv) * 255 / np.array(spans)
+    return np.asarray(np.c_[linear, -linear @ [black, 128, 128]], np.float32)

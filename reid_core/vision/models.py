@@ -79,8 +79,9 @@ class Model:
         count = len(images)
         if not self._channels_last:
             images = images.transpose(0, 3, 1, 2)
-        batch = np.zeros((self.batch or count, *images.shape[1:]), _TYPES[self.input.type])
-        batch[:count] = images
+        if missing := (self.batch or count) - count:
+            images = np.concatenate([images, np.zeros((missing, *images.shape[1:]), images.dtype)])
+        batch = np.ascontiguousarray(images, _TYPES[self.input.type])
         try:
             outputs = self.session.run(None, {self.input.name: batch})
         except Exception as error:  # ONNX Runtime's errors share no base class
@@ -162,7 +163,7 @@ def _load(file: File) -> Model:
     return Model(file, session)
 
 
-@lru_cache(maxsize=12)
+@lru_cache(maxsize=32)
 def _resized_session(file: File, old: tuple[int, int], new: tuple[int, int]) -> Any:
     from reid_core.vision import graphs
 

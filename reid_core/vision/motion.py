@@ -12,6 +12,7 @@ from reid_core.vision.frames import Frame
 # A cell is 8 pixels square, so that the smallest person covers a dozen. In small frames it is less.
 _LARGEST_CELL, _FEWEST_ROWS = 8, 60
 _CHANGE = 9  # grey levels in a cell's mean; the sensor and compression noise seen stays under 7
+_GREY = 128
 _FEWEST_CELLS = 2
 _STILL_SECONDS = 1.0  # without change, after which decoding may stop
 
@@ -45,19 +46,12 @@ class Motion:
         """A box round each patch that differs. In the first frame, that is all of it."""
         if self._reference is None:
             return np.array([[0.0, 0.0, *frame.size]])
-        changed = cv2.absdiff(_cells(frame), self._reference) > _CHANGE
-        if not changed.any():
-            return np.empty((0, 4))
-        grown = cv2.dilate(changed.view(np.uint8), np.ones((3, 3), np.uint8))
-        count, patches, measures, _ = cv2.connectedComponentsWithStats(grown)
-        corners = measures[:, :2]
-        boxes = np.hstack([corners, corners + measures[:, 2:4]]) * self._cell_size(frame)
-        patch = patches[changed]
-        cells = np.bincount(patch, minlength=count)
-        trusted = np.bincount(patch, self._false_alarms[changed] < _FALSE_ALARMS, count)
-        is_large = heights(boxes) > _SMALL_SHARE * frame.size[1]
-        counted = np.where(is_large | _touch(boxes, self._people), cells, trusted)
-        return np.asarray(boxes[counted >= _FEWEST_CELLS], np.float64)
+        return self._patches(frame, cv2.absdiff(_cells(frame), self._reference) > _CHANGE)
+
+    def marks(self, frame: Frame) -> Boxes:
+        """The same for a frame that would be plain grey if nothing had changed."""
+        cells = _cells(frame)
+        return self._patches(frame, cv2.absdiff(cells, np.full_like(cells, _GREY)) > _CHANGE)
 
     def passed(self, frame: Frame) -> None:
         """Note a frame that had no changes, and was not examined."""
@@ -77,6 +71,20 @@ class Motion:
         self._examined = self._latest = frame.time
         if len(changes):
             self._changed = frame.time
+
+    def _patches(self, frame: Frame, changed: NDArray[np.bool_]) -> Boxes:
+        if not changed.any():
+            return np.empty((0, 4))
+        grown = cv2.dilate(changed.view(np.uint8), np.ones((3, 3), np.uint8))
+        count, patches, measures, _ = cv2.connectedComponentsWithStats(grown)
+        corners = measures[:, :2]
+        boxes = np.hstack([corners, corners + measures[:, 2:4]]) * self._cell_size(frame)
+        patch = patches[changed]
+        cells = np.bincount(patch, minlength=count)
+        trusted = np.bincount(patch, self._false_alarms[changed] < _FALSE_ALARMS, count)
+        is_large = heights(boxes) > _SMALL_SHARE * frame.size[1]
+        counted = np.where(is_large | _touch(boxes, self._people), cells, trusted)
+        return np.asarray(boxes[counted >= _FEWEST_CELLS], np.float64)
 
     def _cell_size(self, frame: Frame) -> NDArray[np.float64]:
         """Pixels per cell for each of a box's four edges."""

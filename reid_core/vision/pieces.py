@@ -69,14 +69,6 @@ class Piece:
         strays = np.linalg.norm(places - np.median(places, axis=0), axis=1)
         return bool(np.quantile(strays, 0.9) < _STILL * np.median(self.boxes[:, 4]))
 
-    def is_believed(self, confidence: float) -> bool:
-        """Whether it scored this on average, or else walked as far as it is tall.
-
-        One lucky score on a shadow starts a track, which weak ones could keep alive for ever.
-        """
-        walk = np.ptp(centres(self.corners), axis=0).max()
-        return bool(self.confidence >= confidence or walk > np.median(self.boxes[:, 4]))
-
 
 @dataclass(frozen=True)
 class Findings:

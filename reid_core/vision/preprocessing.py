@@ -20,7 +20,7 @@ class Preprocessing:
         """Apply it to (images, height, width, 3) in RGB. The shape stays as it is."""
         ordered = images[..., ::-1] if self.colour == "bgr" else images
         # Channel by channel, as NumPy is slow along an axis of three, and most networks want this.
-        planes = np.ascontiguousarray(ordered.transpose(0, 3, 1, 2)).astype(np.float32)
+        planes = ordered.transpose(0, 3, 1, 2).astype(np.float32, order="C")
         if self != Preprocessing(self.colour):
             planes /= self.scale
             planes -= np.array(self.mean, np.float32)[:, None, None]

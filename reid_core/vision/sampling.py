@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reid_core.vision.boxes import Boxes, clipped, shares_inside
+from reid_core.vision.boxes import Boxes, centres, clipped, heights, shares_inside
 from reid_core.vision.frames import Frame, Pixels
 from reid_core.vision.tracking import Step
 
 # A track keeps its best crop of each window of time. With more crops than this, its windows double.
 _MOST_CROPS = 32
-_FIRST_WINDOW_SECONDS = 0.3
+_FIRST_WINDOW_SECONDS = 0.4
 _WHOLE_ASPECT = 2.2, 3.5  # a whole person's height over their width; the frame's edge cuts others
 _SHARP_HEIGHT = 256  # pixels; embedders shrink anyone taller
 
@@ -48,6 +48,15 @@ class Track:
     covered: NDArray[np.float64]
     follows_gap: NDArray[np.bool_]
     crops: list[Crop]
+
+    def is_believed(self, confidence: float, sightings: slice = slice(None)) -> bool:
+        """Whether it was seen twice, and scored this on average or else walked its own height.
+
+        One lucky score on a shadow starts a track, which weak ones could keep alive for ever.
+        """
+        boxes = self.boxes[sightings]
+        walked = np.ptp(centres(boxes), axis=0).max() > np.median(heights(boxes))
+        return bool(len(self.boxes) > 1 and (walked or self.scores[sightings].mean() >= confidence))
 
 
 def gather(steps: Iterable[Step], crop_size: tuple[int, int]) -> Iterator[Track]:

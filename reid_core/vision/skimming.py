@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Generator, Iterable, Iterator
-from itertools import chain, compress
+from heapq import nlargest
+from itertools import chain
+from operator import attrgetter
 
 import numpy as np
 
@@ -15,14 +17,15 @@ from reid_core.vision.packets import Group, Packet
 _BLIND_SECONDS = 0.9
 _PROBE_SECONDS = 0.25  # between the frames that are compared
 # Where the usual packet is under this share of a key frame, painting a person takes a packet that
-# stands out, and only the largest are decoded. In simulated 1080p, that showed people 60 pixels
-# tall at shares of 0.0016, and missed them at 0.01.
+# stands out, and only the largest are looked at. In simulated 1080p, those showed people 60 pixels
+# tall at shares of 0.002, and missed them at 0.01.
 _QUIET_SHARE = 0.0025
-_LARGEST_SHARE = 0.15
+_LARGEST_SHARE = 0.12
+_KEY_SECONDS = 8.0  # Even then a key frame is compared this often, for changes too slow to show.
 
 
 def skim(groups: Iterable[Group], decoder: Decoder, motion: Motion) -> Iterator[Frame]:
-    """Every frame while the scene changes, and only the key frames while it is still.
+    """Every frame while the scene changes, and only some key frames while it is still.
 
     The caller shows ``motion`` the frames as they come, and so decides what is decoded next.
     """
@@ -46,43 +49,53 @@ def _until_still(group: Group, groups: Iterator[Group], motion: Motion) -> Itera
 def _while_still(
     groups: Iterator[Group], decoder: Decoder, motion: Motion
 ) -> Generator[Frame, None, list[Group]]:
-    """Yields the key frames of unchanged groups. Returns the next groups that must be decoded.
+    """Yields key frames while nothing changes. Returns the next groups that must be decoded.
 
-    A group counts as unchanged only once the key frame after it has proved to be so too.
+    Groups count as unchanged only once a key frame after them has proved to be so too.
     """
-    held: list[tuple[Group, Frame]] = []
+    unproved: list[Group] = []
+    first_key: list[Frame] = []
     for group in groups:
-        probes = _probes(group, decoder)
+        is_blank = group.is_whole and _paints_nothing(group, decoder, motion)
+        if is_blank and unproved and group.start.time - unproved[0].start.time < _KEY_SECONDS:
+            unproved.append(group)
+            continue
+        probes = spaced(_watched(group, decoder), _PROBE_SECONDS)
         key = next(probes, None)
         if key is None or len(motion.changes(key)):
-            return [*(earlier for earlier, _ in held), group]
-        yield from (frame for _, frame in held)
-        if not group.is_whole or any(len(motion.changes(frame)) for frame in probes):
+            return [*unproved, group]
+        yield from first_key
+        changes = (len(motion.changes(frame)) for frame in probes)
+        if not is_blank and (not group.is_whole or any(changes)):
             return [group]
-        held = [(group, key)]
+        unproved, first_key = [group], [key]
     return []
 
 
-def _probes(group: Group, decoder: Decoder) -> Iterator[Frame]:
-    """The key frame, and then enough frames to show anyone who stays for a second."""
-    sizes = np.array([packet.size for packet in group.packets])
-    frame_seconds = max(group.end - group.start.time, 1e-3) / len(sizes)
-    if decoder.tolerates_gaps and np.median(sizes) < _QUIET_SHARE * sizes[0]:
-        # These lack their references, so they are wrong where anything moved, and only there.
-        largest = sizes >= np.quantile(sizes, 1 - _LARGEST_SHARE)
-        yield from decoder.frames(group.start, compress(group.packets, largest))
-        return
-    count = max(len(sizes) - math.floor(_BLIND_SECONDS / frame_seconds) + 1, 1)
-    frames = decoder.frames(group.start, group.packets[:count])
-    yield from spaced(frames, _PROBE_SECONDS)
+def _paints_nothing(group: Group, decoder: Decoder, motion: Motion) -> bool:
+    """Whether the stream is quiet, and none of the largest packets after the key frame shows."""
+    key, *rest = group.packets
+    if not rest or np.median([packet.size for packet in rest]) > _QUIET_SHARE * key.size:
+        return False
+    largest = nlargest(math.ceil(_LARGEST_SHARE * len(rest)), rest, key=attrgetter("size"))
+    frames = map(decoder.painted_by, largest)
+    return all(frame and not len(motion.marks(frame)) for frame in frames)
+
+
+def _watched(group: Group, decoder: Decoder) -> Iterator[Frame]:
+    """A group's frames up to its last moments, which are too short to hide anyone."""
+    for frame in decoder.rough_frames(group.start, group.packets):
+        yield frame
+        if frame.time >= group.end - _BLIND_SECONDS:
+            return
 
 
 def spaced(frames: Iterable[Frame], seconds: float) -> Iterator[Frame]:
-    """The first frame, then each that is this long after the one before, and the last."""
-    taken, passed = -math.inf, None
+    """The first frame, then the one nearest to this long after the one before, and the last."""
+    taken, previous, passed = -math.inf, 0.0, None
     for frame in frames:
-        passed = frame
-        if frame.time - taken >= seconds:
+        half_a_frame, previous, passed = (frame.time - previous) / 2, frame.time, frame
+        if frame.time + half_a_frame - taken > seconds:
             taken, passed = frame.time, None
             yield frame
     if passed:

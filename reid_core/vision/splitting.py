@@ -16,7 +16,7 @@ from reid_core.vision.sampling import Track
 Embed: TypeAlias = Callable[[Sequence[Pixels]], NDArray[np.float32]]
 
 # These were chosen on the footage in docs/footage.md.
-_FEWEST_CROPS, _CROPS_A_SECOND = 3, 1.0  # A brief piece gets fewer than the settings allow.
+_FEWEST_CROPS, _CROPS_A_SECOND = 2, 1.0  # A brief piece gets fewer than the settings allow.
 _SIDE = 3  # crops compared on each side of a possible cut
 _RISKY = 0.2  # see `_risks`
 _LEAP = 0.7  # the share of a box that is new since the sighting before

@@ -21,6 +21,7 @@ from reid_core.vision.boxes import Boxes, overlaps, widened
 _JITTER = 0.04  # the deviation of a detected centre
 _WALKING_SPEED = 0.6  # the deviation of a newcomer's unknown speed
 _SWERVE = 0.15  # the deviation of the change in speed over a second
+_LONGEST_STEP_SECONDS = 1.0  # Frames are further apart than this when nothing has moved.
 _SIZE_GAIN = 0.5  # the share of each new width and height that is believed
 
 # Strict, since `joining` can mend a broken track, and a swap between look-alikes stays unnoticed.
@@ -85,7 +86,7 @@ class Tracker:
     def predict(self, time: float) -> Boxes:
         """Move on to a frame at ``time`` seconds. Returns where each track is expected in it."""
         for track in self._tracks:
-            track.predict(time - self._time)
+            track.predict(min(time - self._time, _LONGEST_STEP_SECONDS))
         self._time = time
         return np.reshape([track.box for track in self._tracks], (-1, 4))
 

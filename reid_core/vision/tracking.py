@@ -20,9 +20,6 @@ from reid_core.vision.tracker import Tracker
 Region = Sequence[float]
 """Left, top, right and bottom, as shares of the frame."""
 
-# A frame is taken after this share of the set interval, so that at 25 a second every fourth is,
-# and not the fourth and the fifth in turn. Even spacing suits the tracker's filter.
-_EARLY_SHARE = 0.83
 _SPARE_FRAMES = 5  # Decoders disagree by a frame or two about where a video ends.
 
 
@@ -42,7 +39,7 @@ def follow(
 ) -> Iterator[Step]:
     """Detect and track at the set rate, and in the last frame, so that tracks reach a cut."""
     find, tracker = Finder(Detector(settings), motion), Tracker(settings.confidence)
-    for frame in spaced(frames, _EARLY_SHARE / settings.rate):
+    for frame in spaced(frames, 1 / settings.rate):
         boxes, scores = find(frame, tracker.predict(frame.time))
         kept = ~ignored(boxes, frame.size, ignore)
         boxes, scores = boxes[kept], scores[kept]

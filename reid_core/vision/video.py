@@ -72,7 +72,6 @@ class VideoReader:
             pieces = [piece for piece in pieces if not piece.is_still]
         if self.tracks is not None:
             return pieces
-        pieces = [each for each in pieces if each.is_believed(self.settings.detector.confidence)]
         scale = sum((section.scale for section in sections), DistanceScale())
         cuts = [section.start for section in sections[1:]]
         chains = joining.chains(pieces, cuts, scale if self.split else None)
@@ -80,8 +79,7 @@ class VideoReader:
 
     def _describe(self, tracks: Iterator[Track], embed: Embed) -> tuple[list[Piece], DistanceScale]:
         footage, pieces, scale = self.settings.footage, [], DistanceScale()
-        if self.tracks is None:  # A detection that the next frame does not confirm is no track.
-            tracks = (track for track in tracks if len(track.times) > 1)
+        tracks = filter(self._is_kept, tracks)
         while batch := [
             Appearance(t, embed, footage.crops) for t in islice(tracks, _TRACKS_AT_ONCE)
         ]:
@@ -89,11 +87,16 @@ class VideoReader:
                 scale.add(appearance.vectors(appearance.sample(appearance.whole)))
             for appearance in batch:
                 spans = split(appearance, scale) if self.split else [appearance.whole]
-                for number, span in enumerate(spans, 1):
+                kept = (each for each in spans if self._is_kept(appearance.track, each.sightings))
+                for number, span in enumerate(kept, 1):
                     name = f"{appearance.track.name}_{number}".removesuffix("_1")
                     pieces.append(Piece.of(appearance, span, name, footage.thumbnails))
             batch.clear()  # or its crops would stay while the next batch is gathered
         return pieces, scale
+
+    def _is_kept(self, track: Track, sightings: slice = slice(None)) -> bool:
+        is_supplied = self.tracks is not None
+        return is_supplied or track.is_believed(self.settings.detector.confidence, sightings)
 
 
 def _reported(

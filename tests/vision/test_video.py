@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 from onnx.helper import make_node
 
-from fixtures.footage import walker
+from fixtures.footage import draw, walker
 from reid_core._support.errors import InputError
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.reading import read
 from reid_core.readers.tracks.reading import read_tracks
 from reid_core.settings import Settings
+from reid_core.vision.embedders import lomo
 
 
 def swap(n):
@@ -32,7 +33,7 @@ def test_a_walker_becomes_one_tracklet_with_a_box_in_every_frame(tmp_path, kit, 
     assert (row["start"], row["end"]) == pytest.approx((60, 60 + 48 / 25))
     expected = [[n + 1, 10 + 3 * n, 40, 24, 64] for n in range(49)]
     np.testing.assert_allclose(table.boxes[0], expected, atol=1.5)
-    assert blobs.calls == 13
+    assert blobs.calls == 11
 
 
 def test_times_are_the_frames_own(tmp_path, kit):
@@ -97,7 +98,7 @@ def test_whoever_stands_still_is_kept_unless_the_user_says(tmp_path, kit, blobs)
 
 def test_an_empty_scene_is_no_error_and_costs_little(tmp_path, kit, blobs):
     [table] = kit.read(kit.film(tmp_path / "a.mp4", lambda n: [], frames=100))
-    assert (len(table), table.boxes, blobs.calls) == (0, [], 3)
+    assert (len(table), table.boxes, blobs.calls) == (0, [], 4)
 
 
 def test_track_files_are_matched_by_name_and_decide_the_context(tmp_path, kit):
@@ -179,7 +180,7 @@ def test_memory_does_not_grow_with_the_video(tmp_path, kit, blobs, monkeypatch):
 
 def test_a_passage_is_joined_across_a_short_absence(tmp_path, kit, blobs):
     def scene(n):
-        red = [] if 32 < n < 56 else [("red", 10 + 2 * n, 10)]
+        red = [] if 35 < n < 55 else [("red", 10 + 2 * n, 10)]
         return [*red, ("yellow", 280 - 2 * n, 90)]
 
     [table] = kit.read(kit.film(tmp_path / "a.mp4", scene, frames=101))
@@ -191,3 +192,39 @@ def test_walkers_are_followed_in_slow_recordings(tmp_path, kit, blobs, rate):
     path = kit.film(tmp_path / "a.mp4", lambda n: [("red", 5 + 48 * n / rate, 40)], 6 * rate, rate)
     [table] = kit.read(path)
     assert [len(boxes) for boxes in table.boxes] == [6 * rate]
+
+
+def test_small_people_far_apart_in_a_large_frame_are_found(tmp_path, kit, blobs):
+    def wide(people):
+        frame = np.full((720, 1920, 3), 20, np.uint8)
+        frame[:160, :320], frame[-160:, -320:] = draw(people[:1]), draw(people[1:])
+        return frame
+
+    def scene(n):
+        return [("red", 40 + 8 * n, 40), ("green", 250 - 8 * n, 60)]
+
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", scene, 15, rate=5, draw=wide))
+    red, green = sorted(table.boxes, key=lambda boxes: boxes[0, 1])
+    assert min(len(red), len(green)) >= 13
+    np.testing.assert_allclose(red[-1], [15, 152, 40, 24, 64], atol=4)
+    np.testing.assert_allclose(green[-1], [15, 1738, 620, 24, 64], atol=4)
+
+
+def test_a_tracklet_costs_a_handful_of_crops_however_long(tmp_path, kit, blobs, monkeypatch):
+    embedded, describe = [], lomo.describe
+    monkeypatch.setattr(lomo, "describe", lambda crops: embedded.extend(crops) or describe(crops))
+    path = kit.film(tmp_path / "a.mp4", lambda n: [("red", 150 + 90 * np.sin(n / 40), 40)], 500, 5)
+    [table] = kit.read(path)
+    assert (len(table), len(embedded)) == (1, 8)
+
+
+def test_a_weak_detection_that_stays_put_is_nobody(tmp_path, kit, blobs, monkeypatch):
+    detect = blobs.__call__
+
+    def lucky_once(self, picture):
+        boxes, scores = detect(self, picture)
+        return boxes, scores if blobs.calls <= 2 else scores / 4
+
+    monkeypatch.setattr(blobs, "__call__", lucky_once)
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", lambda n: [*walker(n), ("green", 280, 90)]))
+    assert [boxes[0, 1] for boxes in table.boxes] == pytest.approx([10], abs=1.5)

@@ -15,7 +15,7 @@ _BINS = 8
 # Its scores estimate a box's overlap with the truth, so they are lower than YOLOX's for people and
 # higher for clutter. These of its own stand for the weakest and for a confident one. They were
 # chosen on the footage in docs/footage.md.
-_WEAKEST, _CONFIDENT = 0.3, 0.45
+_WEAKEST, _CONFIDENT = 0.25, 0.4
 
 
 @dataclass(frozen=True)
