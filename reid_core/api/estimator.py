@@ -118,6 +118,7 @@ def _working_copy(table: Tracklets, runner: Runner) -> WorkingCopy:
         offset=cameras.cumcount(),
         digest=digests(table.features),
         moment=moments(table.rows.assign(arrival=0)),
+        key=np.arange(1, len(table) + 1),
         identity=-1,
         group=-1,
         confidence=np.float32("nan"),

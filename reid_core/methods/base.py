@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeAlias
 
 from reid_core._support.types import Array, Arrays
 from reid_core.algorithms.blocks import Distances
+from reid_core.algorithms.matching.binding import NO_ANSWERS, Answers
 from reid_core.methods.runner import Runner
 from reid_core.settings import Settings
 from reid_core.store.arrays import Ref
@@ -31,6 +32,8 @@ class Window:
     labels : true identities from 0, or -1. None unless the method `reads_labels`.
     model : what the fit before this one learned, perhaps of other cameras; empty at first.
     boxes : per camera, its rows' boxes, read from the store when asked for.
+    answers : what a person has said of pairs of these rows. A method may learn from it, and need
+        not obey it: the run sees to that.
     """
 
     cameras: tuple[str, ...]
@@ -46,6 +49,7 @@ class Window:
     labels: Array | None
     model: Model
     boxes: Sequence[BoxView] = ()
+    answers: Answers = NO_ANSWERS
 
 
 @dataclass(frozen=True)

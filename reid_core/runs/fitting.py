@@ -14,6 +14,7 @@ from reid_core.methods import loop, method_named
 from reid_core.methods.base import Window
 from reid_core.methods.runner import Runner
 from reid_core.methods.window import lay_out
+from reid_core.runs.corrections.ties import Ties
 from reid_core.settings import Settings
 from reid_core.settings.effects import fit_settings
 from reid_core.store import parts
@@ -43,7 +44,7 @@ class Fitted:
 
 
 def fit_window(
-    rows: pd.DataFrame, manifest: Manifest, settings: Settings, runner: Runner
+    rows: pd.DataFrame, manifest: Manifest, settings: Settings, runner: Runner, ties: Ties
 ) -> Fitted:
     """Fit some rows, in content order, on top of the manifest's model.
 
@@ -55,6 +56,7 @@ def fit_window(
     columns = _ONE_SIGHTING + (["label", "distractor"] if labelled else [])
     content = pd.util.hash_pandas_object(rows[columns], index=False)
     window, projection = _window(rows[~content.duplicated()], manifest, runner, labelled)
+    window = replace(window, answers=ties.among(rows["key"][~content.duplicated()].to_numpy()))
 
     # Rows without times lie wherever their run put them, so only differences between moments count.
     timeless = replace(window, moment=window.moment - window.moment.min())

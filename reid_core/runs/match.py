@@ -130,7 +130,7 @@ class Matcher:
         runner, earlier = self.working.runner, self.manifest.model
         rows = rows.assign(identity=rows["group"], label=rows["label"] if self.train_only else "")
         runner.made.clear()
-        fitted = fit_window(rows, self.manifest, self.settings, runner)
+        fitted = fit_window(rows, self.manifest, self.settings, runner, self.working.ties)
         self.manifest.model = fitted.model
         self.discard(runner.made - {*fitted.model.values(), *earlier.values()})
         return fitted

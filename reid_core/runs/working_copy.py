@@ -11,6 +11,7 @@ from reid_core._support import limits
 from reid_core.methods.runner import Runner
 from reid_core.runs import tombstones
 from reid_core.runs.contents import holding
+from reid_core.runs.corrections.ties import Ties
 from reid_core.runs.reconcile.sightings import SKETCH_WIDTH, Sightings, sketch
 from reid_core.store import parts
 from reid_core.store.arrays import Ref
@@ -33,6 +34,7 @@ class WorkingCopy:
     manifest : the next version's, which `save` completes.
     sources : the columns of `tables.SOURCES`. A row's ``origin`` is an index into it.
     vacated : the moments of fitted rows that have moved or gone; their neighbours are refitted.
+    ties : the standing answers of the corrections that have been taken up.
     part_sizes : how many rows each part in use holds, wanted or not.
     """
 
@@ -43,6 +45,7 @@ class WorkingCopy:
         self.runner = runner
         self.sources = to_frame(map(self.group, filter(None, [manifest.sources])), SOURCES)
         self.vacated: list[float] = []
+        self.ties = Ties([])
         self.part_sizes: dict[str, int] = {}
         self._rows = to_frame([], _COLUMNS) if rows is None else rows
         self._loaded_days: set[int] = set()

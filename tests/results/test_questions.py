@@ -9,7 +9,9 @@ from reid_core.algorithms.matching.doubts import Appearances
 from reid_core.algorithms.similarity.cameras import unit
 from reid_core.results.evaluation import identity_scores
 from reid_core.results.questions import asking
+from reid_core.results.questions.calibration import answers_shift
 from reid_core.results.snapshot import Snapshot
+from reid_core.store.corrections import Correction, Log
 
 
 def f1(store):
@@ -67,6 +69,17 @@ def test_answering_from_the_labels_removes_error_and_nothing_is_asked_twice(
         assert asking.still_open(earlier, Snapshot(store)).index.min() >= 20
     assert len(set(pairs)) == 60
     assert f1(store) > before + 3
+
+
+def test_answers_that_find_nothing_lower_the_odds_of_their_own_kind_alone():
+    log = Log(tuple(Correction(number=n, answer="different", keys=(n, 99)) for n in range(1, 21)))
+    even = pd.Series(np.zeros(30))
+    shift = answers_shift(log, "split", even)
+    grid = np.linspace(-5, 5, 10_001)
+    assert shift == pytest.approx(
+        grid[(20 * np.log(expit(-grid)) - grid**2 / 2).argmax()], abs=1e-3
+    )
+    assert answers_shift(log, "merge", even) == pytest.approx(0)
 
 
 def test_questions_keep_to_the_filters_and_spare_the_ignored(store_of, site, monkeypatch):

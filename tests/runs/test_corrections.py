@@ -6,11 +6,14 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.linalg import expm
 
 from harness import cli, identities, rows_of, run, save, tree
 from reid_core import InputError, open_store, simulate
 from reid_core.algorithms.matching import binding
 from reid_core.methods.window import observe
+from reid_core.results.evaluation import identity_scores
+from reid_core.results.snapshot import Snapshot
 from reid_core.runs import update
 from reid_core.runs.match import Matcher
 from reid_core.store.store import Store
@@ -107,7 +110,27 @@ def test_they_bind_later_runs_and_every_method(method, store, tmp_path):
     assert_obeyed(store)
     run(store, "--refit", "--method", method)
     assert_obeyed(store)
-    assert open_store(store)._snapshot.ignored == {identity_by_key(store)[fourth[0]]}
+    assert Snapshot(store).ignored == {identity_by_key(store)[fourth[0]]}
+
+
+def test_the_next_fit_learns_to_match_people_whom_nobody_spoke_of(store_of, tmp_path):
+    """One camera distorts looks too much for the method to find its first matches alone."""
+    site = simulate(people=200, cameras=3, dimensions=32, noise=0.6)
+    turn = np.random.default_rng(0).normal(size=(32, 32))
+    site["features"][site["camera"] == "cam3"] @= expm((turn - turn.T) / 7)
+    rows = rows_of(store := store_of(site))
+    sides = ("t" + rows["key"].astype(str)).groupby([rows["label"], rows["camera"] == "cam3"])
+    told = sides.first().unstack().dropna().set_axis(["first", "second"], axis=1)[:80]
+    told.assign(answer="same").to_csv(tmp_path / "answers.csv", index=False)
+
+    def f1_of_the_others():
+        now = Snapshot(store)
+        return identity_scores(now.rows[~now.rows["label"].isin(told.index)], now.settings)["f1"]
+
+    open_store(store).correct(file=tmp_path / "answers.csv")
+    before = f1_of_the_others()
+    run(store, "--refit")
+    assert before < 60 < 80 < f1_of_the_others()
 
 
 def test_one_person_may_be_tied_across_days_that_a_run_does_not_load(store, tmp_path):

@@ -25,6 +25,9 @@ class Answers(NamedTuple):
     different: Array
 
 
+NO_ANSWERS = Answers(*np.empty((2, 0, 2), np.int64))
+
+
 def bind(identity: Array, answers: Answers, seen: Observations, measure: Measure) -> Array:
     """(rows,) groups, numbered from 0, that obey answers which do not contradict each other.
 

@@ -9,7 +9,15 @@ from scipy import sparse
 from reid_core._support.types import Array, Arrays
 from reid_core.algorithms.matching.linkage import confidence
 from reid_core.algorithms.matching.votes import closure
-from reid_core.methods.adaptive import candidates, fragments, grouping, memory, model, weighing
+from reid_core.methods.adaptive import (
+    candidates,
+    fragments,
+    grouping,
+    lessons,
+    memory,
+    model,
+    weighing,
+)
 from reid_core.methods.adaptive.candidates import Shortlist
 from reid_core.methods.adaptive.context import Candidates, Context, Identities, Rows
 from reid_core.methods.adaptive.schedule import SCHEDULE
@@ -187,10 +195,11 @@ class Adaptive(Method):
         return model.publish(self.context, self.looks, self.transit).ref
 
     def _learn(self, *, aligns_cameras: bool) -> None:
+        identities = lessons.corrected(self.context, self.identities, self.support)
         for term in self.terms:
-            term.learn(self.identities)
+            term.learn(identities)
         if aligns_cameras and self.context.uses("camera-maps"):
-            self.looks.align_cameras(self.context.without_copies(self.identities))
+            self.looks.align_cameras(self.context.without_copies(identities))
 
     def _expects_matches(self) -> bool:
         """Whether the window's own looks and transit times are to be believed."""

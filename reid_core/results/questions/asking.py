@@ -7,6 +7,7 @@ from scipy.special import expit
 from reid_core._support.types import Array
 from reid_core.algorithms.matching.doubts import Sides
 from reid_core.results.exports.tables import fitted, key_text
+from reid_core.results.questions.calibration import answers_shift
 from reid_core.results.questions.weighing import TERMS, Scales, Weighed, sum_across
 from reid_core.results.selection import EVERYTHING, Selection
 from reid_core.results.snapshot import Snapshot
@@ -71,17 +72,11 @@ def ranked(snapshot: Snapshot, selection: Selection = EVERYTHING) -> pd.DataFram
     wanted = keys[rows["identity"].isin(chosen)]
     table = table[table["first"].isin(wanted) | table["second"].isin(wanted)]
 
-    chance = table["probability"].where(table["doubt"] == "split", 1 - table["probability"])
-    of_people = rows[rows["identity"].map(snapshot.judged["kind"]) == PERSON]
-    sizes = of_people["identity"].value_counts()
-    changes_count = table["first"].isin(of_people["key"]) & table["second"].isin(of_people["key"])
-    head = changes_count * _HEAD * (sizes * (sizes - 1) / 2).sum() / max(len(sizes), 1)
-    pairs = table["first_keys"].map(len) * table["second_keys"].map(len)
-    value = chance * (pairs.astype("int64") + head)
-    # A better question about the same small group may well settle it, and then this one is moot.
-    missed = (1 - chance.clip(upper=0.99))[value.sort_values(ascending=False, kind="stable").index]
-    value *= missed.groupby(table["first"]).cumprod() / missed
-    return table.loc[value.nlargest(QUESTIONS).index].reset_index(drop=True)
+    stakes = _stakes(table, rows[rows["identity"].map(snapshot.judged["kind"]) == PERSON])
+    for doubt, own in _best_first(table, stakes).groupby("doubt"):
+        table.loc[own.index, "prior"] += answers_shift(snapshot.log, str(doubt), _log_odds(own))
+    table = _best_first(table, stakes)[:QUESTIONS]
+    return table.assign(probability=expit(_log_odds(table))).reset_index(drop=True)
 
 
 def comparison(snapshot: Snapshot, one: int, other: int) -> pd.DataFrame:
@@ -121,6 +116,29 @@ def still_open(asked: pd.DataFrame, snapshot: Snapshot) -> pd.DataFrame:
         return len(both) == 2 and both not in told_apart
 
     return asked.loc[list(map(is_open, asked["first"], asked["second"], asked["doubt"]))]
+
+
+def _stakes(table: pd.DataFrame, of_people: pd.DataFrame) -> pd.Series:
+    """How much each question's answer can change: pairs of tracklets, and the head count."""
+    sizes = of_people["identity"].value_counts()
+    head = _HEAD * (sizes * (sizes - 1) / 2).sum() / max(len(sizes), 1)
+    changes_count = table["first"].isin(of_people["key"]) & table["second"].isin(of_people["key"])
+    pairs = table["first_keys"].map(len) * table["second_keys"].map(len)
+    return pairs.astype("int64") + head * changes_count
+
+
+def _best_first(table: pd.DataFrame, stakes: pd.Series) -> pd.DataFrame:
+    """Questions in order of their stake, times the chance that the answer changes anything."""
+    chance = expit(_log_odds(table) * np.where(table["doubt"] == "split", 1, -1))
+    value = (chance * stakes).sort_values(ascending=False, kind="stable")
+    # A better question about the same small group may well settle it, and then this one is moot.
+    missed = 1 - chance[value.index].clip(upper=0.99)
+    value *= missed.groupby(table["first"]).cumprod() / missed
+    return table.loc[value.sort_values(ascending=False, kind="stable").index]
+
+
+def _log_odds(table: pd.DataFrame) -> pd.Series:
+    return table[TERMS].sum(axis=1)
 
 
 def _surroundings(snapshot: Snapshot, identities: Array, most: int) -> pd.DataFrame:

@@ -1,12 +1,12 @@
 """The odds that two groups of tracklets are one person, as a sum of named terms."""
 
 from dataclasses import replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.optimize import minimize_scalar
 from scipy.special import expit
 
 from reid_core._support.types import Array
@@ -21,19 +21,20 @@ from reid_core.results.snapshot import Snapshot
 TERMS = ["prior", "looks", "time", "position"]
 """They add up to the log-odds."""
 
-# Round values between the logistic regressions on Market-1501, with and without times, and on the
-# other sites of docs/sites.md. The odds differ from site to site, but the order is much the same.
+# Round values near the logistic regressions on Market-1501, with and without times, and checked on
+# the other sites of docs/sites.md. There the odds are rougher, but the order is much the same.
+_PRIOR = -1.0
 _PER_LIKENESS = 1.3
 _PER_LOG_SIZE = -1.0  # The mean of few pictures is noisy, so a lower likeness will do for it.
+# Likeness only compares look-alikes with each other. The model's own log-probability for the pairs
+# of tracklets, against one that is usual for look-alikes, tells when none of them is close.
+_PER_LOG_PROBABILITY, _USUAL_LOG_PROBABILITY = 0.2, -5.0
+# Where one person's halves look more alike than on Market-1501, more is asked of any pair: these
+# shares of the difference, for two identities and for halves. Chosen on all those sites.
+_USUAL_HALVES, _FOR_TWO, _FOR_HALVES = 2.0, 0.5, 1.0
 _SEEN_TOGETHER = -4.0  # Not a ruling: a doubled box is what a method cannot mend by itself.
 _MOST_BY_PLACE = 5.0  # The method has seen such a pair too, and had its reasons.
 _ROWS_A_SIDE = 16
-
-# The best prior was from -6 to 0 on those sites, but their rates of error were far more alike. So
-# the prior is whatever gives these rates, within bounds that leave a clean site with few doubts.
-_SPLITS_AN_IDENTITY = 0.4
-_MERGED = 0.15
-_PRIORS = (-6.0, -0.5)
 
 
 class Weighed(NamedTuple):
@@ -69,32 +70,38 @@ class Scales:
 
     def look_alikes(self) -> Weighed:
         """Each identity with its nearest others: a person may have been split between them."""
-        sides = self._appearances.look_alikes()
-        terms = self._terms(sides)
-        prior = _prior(terms, _SPLITS_AN_IDENTITY * len(self._identities))
-        return Weighed(sides, terms.assign(prior=prior))
+        return self._against_the_site(self._weigh(self._appearances.look_alikes()), _FOR_TWO)
 
     def halves(self) -> Weighed:
         """Each identity's two halves, which may be two people."""
-        sides = self._appearances.halves()
-        terms = self._terms(sides)
-        return Weighed(sides, terms.assign(prior=_prior(terms, (1 - _MERGED) * len(terms))))
+        return self._against_the_site(self._halves, _FOR_HALVES)
 
     def between(self, one: int, other: int) -> Weighed:
         """Two identities, by their ids."""
-        sides = self._appearances.between(*self._identities.get_indexer([one, other])[:, None])
-        prior = self.look_alikes().terms["prior"].to_numpy().min(initial=_PRIORS[1])
-        return Weighed(sides, self._terms(sides).assign(prior=prior))
+        first, second = self._identities.get_indexer([one, other])[:, None]
+        return self._against_the_site(
+            self._weigh(self._appearances.between(first, second)), _FOR_TWO
+        )
 
-    def _terms(self, sides: Sides) -> pd.DataFrame:
+    @cached_property
+    def _halves(self) -> Weighed:
+        return self._weigh(self._appearances.halves())
+
+    def _against_the_site(self, weighed: Weighed, share: float) -> Weighed:
+        """Most identities are one person, so their halves show how alike one person looks here."""
+        typical = self._halves.terms["looks"].median()
+        surplus = np.fmax(typical - _USUAL_HALVES, 0)
+        return Weighed(
+            weighed.sides, weighed.terms.assign(looks=weighed.terms["looks"] - share * surplus)
+        )
+
+    def _weigh(self, sides: Sides) -> Weighed:
         sizes = np.bincount(sides.group)
         smaller = np.minimum(sizes[sides.first], sizes[sides.second])
-        terms = {
-            "looks": _PER_LIKENESS * sides.likeness + _PER_LOG_SIZE * np.log(smaller),
-            "time": self._time(sides, sizes),
-            "position": self._position(sides),
-        }
-        return pd.DataFrame(terms, dtype=float)
+        by_means = _PER_LIKENESS * sides.likeness + _PER_LOG_SIZE * np.log(smaller)
+        by_pairs, time = self._by_model(sides, sizes)
+        terms = _PRIOR, by_means + by_pairs, time, self._position(sides)
+        return Weighed(sides, pd.DataFrame(dict(zip(TERMS, terms, strict=True)), dtype=float))
 
     def _position(self, sides: Sides) -> Array:
         """Errors of place last, so n pairs of tracklets count as the root of n."""
@@ -103,10 +110,10 @@ class Scales:
         together = sum_across(sides, self._together)
         return np.asarray(total / np.sqrt(np.maximum(count, 1)) + _SEEN_TOGETHER * together**0.5)
 
-    def _time(self, sides: Sides, sizes: Array) -> Array:
-        """The log of the mean likelihood ratio of the gaps between the groups' typical rows."""
+    def _by_model(self, sides: Sides, sizes: Array) -> tuple[Array, Array]:
+        """What the store's model says of the pairs of the groups' typical rows: looks, and time."""
         if not self._scorer or not len(sides.first):
-            return np.zeros(len(sides.first))
+            return np.zeros(len(sides.first)), np.zeros(len(sides.first))
         typical = np.concatenate([group[:_ROWS_A_SIDE] for group in sides.members])
         sizes = np.minimum(sizes, _ROWS_A_SIDE)
         begins = sizes.cumsum() - sizes
@@ -117,17 +124,10 @@ class Scales:
         i, j = typical[begins[sides.first][pair] + i], typical[begins[sides.second][pair] + j]
         timed = self._scorer.log_odds(self._timed, i, self._timed, j)
         untimed = self._scorer.log_odds(self._untimed, i, self._untimed, j)
-        return np.asarray(np.log(np.bincount(pair, np.exp(timed - untimed)) / counts))
-
-
-def _prior(terms: pd.DataFrame, expected: float) -> float:
-    """The log-odds to add to every pair's terms, for so many of the pairs to be one person."""
-    evidence = terms.to_numpy().sum(axis=1)
-
-    def miss(prior: float) -> float:
-        return float(abs(expit(evidence + prior).sum() - expected))
-
-    return float(minimize_scalar(miss, bounds=_PRIORS).x)
+        untimed = untimed.astype(float)
+        looks = np.log(np.bincount(pair, expit(untimed)) / counts) - _USUAL_LOG_PROBABILITY
+        time = np.log(np.bincount(pair, np.exp(timed - untimed)) / counts)
+        return _PER_LOG_PROBABILITY * looks, time
 
 
 def sum_across(sides: Sides, pairs: Array, values: Array | float = 1.0) -> Array:

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from reid_core.results.snapshot import Snapshot
 
 T = TypeVar("T")
-_PATIENCE_SECONDS = 0.3  # A pause this short is not felt as waiting.
+_PATIENCE_SECONDS = 0.2  # A pause this short is not felt as waiting.
 
 
 class Background(Generic[T]):

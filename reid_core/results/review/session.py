@@ -108,7 +108,7 @@ class Session:
         """The best open question, but for those ``skipped``: pairs of keys, as "t1-t2,t3-t4"."""
 
         def best(now: Directory) -> Record:
-            asked = asking.still_open(self._questions.result(now.snapshot)[0], now.snapshot)
+            asked = self._open_questions(now)
             pairs = "t" + asked["first"].astype("str") + "-t" + asked["second"].astype("str")
             asked = asked[~pairs.isin(skipped.split(","))]
             return _shown(now.snapshot, asked[:1]) | {"open": len(asked)}
@@ -124,7 +124,13 @@ class Session:
             for identity in (one, other):
                 if identity not in now.snapshot.judged.index:
                     raise InputError(f"There is no identity {identity}.")
-            return _shown(now.snapshot, asking.comparison(now.snapshot, one, other))
+            # A pair in the queue must read the same here, and that saw more of the store.
+            asked, rows = self._open_questions(now), now.rows_of(np.array([one, other]))
+            asked = asked[asked["first"].isin(rows["key"]) & asked["second"].isin(rows["key"])]
+            asked = asked[asked["doubt"] == "split"][:1]
+            if asked.empty:
+                asked = asking.comparison(now.snapshot, one, other)
+            return _shown(now.snapshot, asked)
 
         return self._read(weigh)
 
@@ -191,6 +197,9 @@ class Session:
             return answer | {"pictures": records.pictures(snapshot, visits)}
 
         return self._read(look)
+
+    def _open_questions(self, now: Directory) -> pd.DataFrame:
+        return asking.still_open(self._questions.result(now.snapshot)[0], now.snapshot)
 
     def _read(self, work: Callable[[Directory], T]) -> T:
         """Do some work on the store as it is now, and again if a run clears that away."""

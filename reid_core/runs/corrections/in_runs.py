@@ -25,7 +25,7 @@ def take_up(working: WorkingCopy, writer: Writer) -> Log:
     log, manifest = Log().caught_up(writer.nodes), working.manifest
     changes = pending_changes(writer.base, writer.array_store, log)
     changes = changes[changes["number"] > manifest.corrections]
-    manifest.corrections = len(log)
+    manifest.corrections, working.ties = len(log), Ties(log.standing)
     if changes.empty:
         return log
     _load_whole(working, log, changes["key"].to_numpy())
@@ -51,7 +51,7 @@ def bind_groups(working: WorkingCopy, log: Log) -> None:
     rows = _load_whole(working, log, named)
     rows = rows[rows["group"] >= 0]
     array_store, group = working.runner.array_store, rows["group"].to_numpy()
-    bound = regroup(rows, group, Ties(log.standing), manifest, array_store)
+    bound = regroup(rows, group, working.ties, manifest, array_store)
     # All these now count as refitted, so each takes over the id that most of it had.
     working.assign(rows.index, group=working.rows["group"].max() + 1 + bound)
 

@@ -1,0 +1,74 @@
+"""How long the review app takes to open a store, and then to answer each kind of request.
+
+    python benchmarks/review.py STORE
+
+It works on a copy, since it gives corrections. docs/review.md has its figures. Each request is
+timed over HTTP, straight after a correction, which is when the app has the most to work out.
+"""
+
+import json
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import Request, urlopen
+
+from reid_core.results.review.session import Session
+from reid_flows import review
+
+TURNS = 3
+
+
+def requests(ask):
+    """One turn at every page."""
+    (question,) = ask("question")["questions"]
+    one, other = (side["visits"][0] for side in question["sides"])
+    pair = {"first": one["key"], "second": other["key"]}
+    word = "same" if question["doubt"] == "split" else "different"
+    number = ask("answer", {"word": word, **pair})["number"]
+    ask("question")
+    people = ask("people", order="tracklets", skip=1000)["people"] or ask("people")["people"]
+    visit = people[0]["visits"][0]
+    period = {"since": visit["from"], "until": visit["until"]} if visit["from"] else {}
+    ask("people", camera=visit["camera"], **period)
+    ask("people", name=visit["key"])
+    ask("person", identity=visit["identity"])
+    ask("compare", one=people[0]["identity"], other=people[1]["identity"])
+    ask("split", {"key": visit["key"]})
+    ask("person", identity=visit["identity"])
+    ask("corrections")
+    ask("undo", {"number": number})
+    ask("overview")
+
+
+def main(store):
+    seconds = {}
+    with tempfile.TemporaryDirectory() as scratch, review.listen(0) as listener:
+        copy = shutil.copytree(store, Path(scratch, "store"))
+        began = time.perf_counter()
+        server = review.server_for(Session(copy), "token")
+        print(f"Opening took {time.perf_counter() - began:.1f} s.")
+        threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+
+        def ask(page, body=None, **query):
+            query = urlencode(query | {"token": "token"})
+            address = f"http://{review.HOST}:{listener.getsockname()[1]}/api/{page}?{query}"
+            content = body and json.dumps(body).encode()
+            began = time.perf_counter()
+            with urlopen(Request(address, content, {"Content-Type": "application/json"})) as reply:
+                answer = json.load(reply)
+            seconds.setdefault(page, []).append(time.perf_counter() - began)
+            return answer
+
+        for _ in range(TURNS):
+            requests(ask)
+    print("| Request | Median seconds | Slowest |\n|---|--:|--:|")
+    for page, taken in seconds.items():
+        print(f"| {page} | {sorted(taken)[len(taken) // 2]:.2f} | {max(taken):.2f} |")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
