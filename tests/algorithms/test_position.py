@@ -11,6 +11,7 @@ from plaza import CORNERS, Camera, film, paths_of, together
 from reid_core.algorithms.position import (
     continuation,
     floor_maps,
+    fragments,
     homography,
     rooms,
     triplets,
@@ -196,3 +197,24 @@ def test_a_few_people_in_two_rooms_at_once_are_taken_for_mistakes(people, at_onc
     camera, person = np.divmod(np.arange(2 * people), people)
     start = 100.0 * person + 20 * camera * (person >= at_once)
     assert rooms.overlap_by_matches(person, Sightings(camera, start, start + 5))[0, 1] == overlap
+
+
+@pytest.mark.parametrize(
+    ("start", "shown", "attached"),
+    [
+        (6, 0.3, True),
+        (2, 0.3, False),  # in view with that person
+        (1000, 0.3, False),  # nobody was about
+        (6, 9.0, False),  # seen well enough to have been matched
+    ],
+)
+def test_a_fragment_joins_the_person_who_was_about_and_looks_least_unlike(start, shown, attached):
+    looks = np.random.default_rng(0).normal(size=(21, 128)).astype(np.float32)
+    looks[20] += looks[0] / 2
+    starts = np.append(np.zeros(20), start)
+    seen, rows = Sightings(np.zeros(21, int), starts, starts + 5), np.arange(21)
+    first, second, pause = fragments.in_turn(seen, rows)
+    takes_up = 4.0 * (np.maximum(first, second) == 20) * (np.minimum(first, second) < 3)
+    near = fragments.Nearby(first, second, pause, takes_up)
+    found = fragments.hosts(rows, seen, np.append(np.full(20, 10), shown), looks, near)
+    assert list(zip(found.fragment, found.host, strict=True)) == [(20, 0)] * attached

@@ -88,3 +88,17 @@ def test_boxes_that_say_little_are_no_trouble(case, tmp_path):
         "all in one spot": {"box": np.ones_like(table["box"])},
     }
     assert f1(tmp_path, table, **changed[case]) > 90
+
+
+def test_people_are_followed_across_the_cut_between_two_runs_files(tmp_path):
+    table = film([A], people=60, seconds=80, noise=0.4)
+    is_late, store = table["start"] >= 40, tmp_path / "store"
+    cut = np.intersect1d(table["tracklet"][is_late], table["tracklet"][~is_late])
+    is_cut_off = is_late & np.isin(table["tracklet"], cut)
+    table["features"][is_cut_off] = disguised(table, 1)["features"][is_cut_off]
+    run(store, save(tmp_path / "first.npz", table, ~is_late))
+    run(store, save(tmp_path / "second.npz", table, is_late))
+    rows = Snapshot(store).rows
+    halves = rows[rows["tracklet"].astype(int).isin(cut)].groupby("tracklet")["identity"]
+    assert halves.size().tolist() == [2] * len(cut) and len(cut) >= 3
+    assert (halves.nunique() == 1).all()

@@ -31,7 +31,9 @@ _MOST_BY_LOOKS = 3.0  # log-odds; matching has turned these looks down, so they 
 _OTHER_VIEWS = 0.5  # what a mismatch in another view counts for, as a fragment's feet are unsure
 # What keeps `_trust` near 1 while there are few fragments (a standard deviation of 1), and its end.
 _PULL, _LEAST_LOG_TRUST = 0.5, -8.0
-_WELL_SEEN, _HARDLY_SEEN = 2.0, 0.05  # the most and the least that a row weighs in its identity
+# The most and the least that a row's looks weigh in its identity. Whoever two cameras each saw well
+# was matched by looks, and so is no fragment.
+_WELL_SEEN, _HARDLY_SEEN = 2.0, 0.05
 
 
 class Nearby(NamedTuple):
@@ -89,6 +91,8 @@ def hosts(identity: Array, seen: Sightings, shown: Array, vectors: Array, near: 
     log_ratio = _by_looks(identity, shown, vectors, fragment, host)
     log_ratio += _OTHER_VIEWS * np.minimum(pairs["other_views"].to_numpy(), 0)
     possible = (total[fragment] < np.minimum(total[host], SLIGHT)) & ~pairs["together"].to_numpy()
+    good_views = (sparse.csr_array((shown, (identity, seen.camera))) >= _WELL_SEEN).sum(axis=1)
+    possible &= good_views[fragment] < 2
     prior = possible * pairs["prior"].to_numpy()
     odds = prior * np.exp(log_ratio)
     odds *= _trust(np.bincount(fragment, prior), np.bincount(fragment, odds))
