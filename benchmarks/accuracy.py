@@ -2,8 +2,8 @@
 
     python benchmarks/accuracy.py [DATA] [--only TABLE...] [--curve FILE.svg]
 
-DATA holds market1501 and nlpr_mct3, and defaults to REIDNET_TEST_DATA. The exit status is 1 if a
-figure is below its floor.
+DATA holds market1501, nlpr_mct3 and two_cameras, and defaults to REIDNET_TEST_DATA. The exit status
+is 1 if a figure is below its floor.
 """
 
 import argparse
@@ -171,11 +171,12 @@ def simulations(data):
 
 
 def ablation(data):
-    whole = untimed(market(data, "new_site"))
+    timed = crowd(data, "new_site")
+    chosen = {"new_site": timed, "new_site, no times": untimed(timed), "nlpr_mct3": office(data)}
+    chosen["cuhk03"] = dict(np.load(data / "two_cameras" / "cuhk03.npz"))
     for ingredient in (None, *get_args(Ingredient)):
         options = {"without": [ingredient] if ingredient else []}
-        row = {name: f1(site, **options) for name, site in sites(data) if "n, no" not in name}
-        row["mAP, no times"] = retrieval(whole, fit(train(whole), **options)[2])[1]
+        row = {name: f1(site, **options) for name, site in chosen.items()}
         yield f"Without {ingredient}" if ingredient else "Everything", row
 
 

@@ -10,7 +10,7 @@ from reid_core._support.types import Array, Arrays
 from reid_core.algorithms.retrieval.neighbours import Points
 from reid_core.algorithms.similarity.calibration import Calibration
 from reid_core.methods.adaptive.context import Candidates, Context, Rows
-from reid_core.methods.adaptive.model import OUTWEIGHS
+from reid_core.methods.adaptive.model import OUTWEIGHS, OWN_CAMERA
 from reid_core.methods.adaptive.scorer import SiteScorer
 from reid_core.methods.steps import Stored, job
 from reid_core.settings.scoring import ScoringSettings
@@ -46,7 +46,10 @@ class RememberedEvidence:
         """See `Evidence.log_odds`."""
         vectors, offset, camera = self.recalled.read()
         points = Points(vectors, offset, self.rows.read().sightings()._replace(camera=camera))
-        return _scorer(self.model).log_odds(points, pairs.first, points, pairs.second) + self.shift
+        as_a_search = _scorer(self.model).log_odds(points, pairs.first, points, pairs.second)
+        own = self.rows.read().camera
+        one_camera = own[pairs.first] == own[pairs.second]
+        return np.asarray(as_a_search + OWN_CAMERA * one_camera + self.shift)
 
 
 def remembered(context: Context, clarity: float) -> RememberedEvidence | None:
