@@ -109,6 +109,18 @@ def test_the_filters_agree_with_the_export(page, pages, awkward_store):
     assert listed(page) == by_stay["identity"][20:40].tolist()
 
 
+def test_times_into_a_recording_are_typed_as_they_are_shown(page, site, store_of, tmp_path):
+    seconds = {
+        name: (site[name] - site["start"][0]).astype("m8[s]").astype(int)
+        for name in ("start", "end")
+    }
+    opened = open_store(store_of(site | seconds))
+    opened.report(report := tmp_path / "report.html")
+    visit(page, report.as_uri(), "people?since=1:00:00&until=7200")
+    expected = opened.people(since=3600, until=7200, present=True)["identity"].tolist()
+    assert sorted(listed(page)) == expected != []
+
+
 def test_nobody_is_shown_in_place_of_not_found(page, pages, awkward_store):
     rows = open_store(awkward_store).identities()
     row = rows[rows["tracklet"].astype(int) > rows["identity"].max()].iloc[0]

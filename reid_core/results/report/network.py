@@ -1,7 +1,6 @@
 """The camera network that the identities imply, laid out as a graph."""
 
 import re
-from collections import Counter
 from itertools import takewhile
 from typing import Any
 
@@ -71,26 +70,32 @@ def _shared(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def short_names(names: list[str], most: int) -> list[str]:
-    """Labels of at most so many characters, all different. What all the names share goes first.
+    """Labels of about so many characters at most, all different. Words that names share go first.
 
     >>> short_names(["Building A - north door", "Building A - south door", "Building A - till"], 12)
     ['north door', 'south door', 'till']
     >>> short_names(["Level one, east lift lobby", "Level one, west lift lobby", "Gate"], 12)
-    ['1: Level on…', '2: Level on…', 'Gate']
+    ['east …lobby', 'west …lobby', 'Gate']
+    >>> short_names(["corridor1cameraleft", "corridor2cameraleft"], 12)
+    ['corri…aleft 1', 'corri…aleft 2']
     """
     if max(map(len, names)) <= most:
         return names
-    words = [re.split(r"(?<=[\W_])", name) for name in names]
+    labels = pd.Series(_shortened(names, most))
+    for label, alike in labels.groupby(labels).indices.items():
+        own = [names[place] for place in alike]
+        labels[alike] = _shortened(own, most) if len(own) > 1 else label
+    number = (labels.groupby(labels).cumcount() + 1).astype("str")
+    return list(labels.mask(labels.duplicated(keep=False), labels + " " + number))
+
+
+def _shortened(names: list[str], most: int) -> list[str]:
+    """Without the words that all begin with, and then without their middles if they are long."""
+    words = [re.split(r"(?<=[\W_])", name)[:-1] for name in names]
     alike = takewhile(lambda same: len(set(same)) == 1, zip(*words, strict=False))
-    shared = "".join(same[0] for same in alike)
+    shared, half = "".join(same[0] for same in alike), (most - 1) // 2
     rests = [name.removeprefix(shared) or name for name in names]
-    half = (most - 1) // 2
-    cut = [rest if len(rest) <= most else f"{rest[:half]}…{rest[-half:]}" for rest in rests]
-    uses = Counter(cut)
-    return [
-        label if uses[label] == 1 else f"{number}: {rest}"[: most - 1] + "…"
-        for number, (label, rest) in enumerate(zip(cut, rests, strict=True), 1)
-    ]
+    return [rest if len(rest) <= most else f"{rest[:half]}…{rest[-half:]}" for rest in rests]
 
 
 def _both_ways(routes: pd.DataFrame) -> pd.DataFrame:

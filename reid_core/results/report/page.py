@@ -14,6 +14,7 @@ from markupsafe import Markup
 from reid_core._support.errors import InputError
 from reid_core._support.private import atomic_file
 from reid_core._support.wording import counted, duration
+from reid_core.results.exports.time_formats import timestamps
 from reid_core.results.report.embedded import embedded
 from reid_core.results.report.overview import overview
 from reid_core.results.report.records import Record
@@ -58,12 +59,15 @@ def render_shell(snapshot: Snapshot, name: str, first_page: str, data: Record | 
     folder = files("reid_core.results.report") / "scripts"
     script = "\n".join((folder / f"{each}.js").read_text("utf-8") for each in _SCRIPTS)
     script = f'"use strict";\n{script}'
-    timed = snapshot.rows["dated"][snapshot.rows["start"].notna()]
+    timed = snapshot.rows[["start", "end", "dated"]].dropna()
+    dated, zone = timed[timed["dated"]], snapshot.settings.timezone
+    ends = timestamps(pd.Series([dated["start"].min(), dated["end"].max()]), zone)
     site = {
         "name": name,
         "cameras": list(snapshot.manifest.cameras),
-        "times": None if timed.empty else "dates" if timed.mean() >= 0.5 else "seconds",
-        "timezone": snapshot.settings.timezone,
+        "times": None if timed.empty else "dates" if 2 * len(dated) >= len(timed) else "seconds",
+        "days": ends.dropna().dt.strftime("%Y-%m-%d").tolist(),
+        "timezone": zone,
         "footage": snapshot.manifest.embedder is not None,
         "data": data,
     }

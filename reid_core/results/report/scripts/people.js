@@ -27,8 +27,8 @@ function choice(name, options, chosen) {
 function filterForm(query) {
   const field = (text, control) => make("label", make("span", text), control);
   const time = name => make("input", site.times === "dates"
-    ? { name, type: "datetime-local", value: query[name] ?? "" }
-    : { name, type: "number", step: "any", placeholder: "seconds", value: query[name] ?? "" });
+    ? { name, type: "datetime-local", min: `${site.days[0]}T00:00`, max: `${site.days[1]}T23:59`, value: query[name] ?? "" }
+    : { name, placeholder: "h:mm:ss, or seconds", value: query[name] ?? "" });
   const cameras = [...new Set([...site.cameras, ...(query.camera ? [query.camera] : [])])];
   const form = make("form.filters",
     field("Find", make("input", { name: "name", type: "search", value: query.name ?? "", placeholder: "12, t34 or tracklet 56", autocomplete: "off" })),
@@ -38,6 +38,12 @@ function filterForm(query) {
     field("Order", choice("order", Object.entries(ORDER_NAMES), query.order)));
   form.onsubmit = event => event.preventDefault();
   return form;
+}
+
+/** Filters whose times into a recording may be typed as the pages show them. */
+function inSeconds(filters) {
+  const seconds = text => (/^\d+(:\d*)+$/.test(text) ? `${text.split(":").reduce((sum, part) => 60 * sum + Number(part), 0)}` : text);
+  return Object.fromEntries(Object.entries(filters).map(([name, text]) => [name, ["since", "until"].includes(name) ? seconds(text) : text]));
 }
 
 function notFound(query) {
@@ -52,7 +58,7 @@ async function peoplePage(query) {
   let latest;
 
   async function list(filters) {
-    const asked = (latest = ask("people", filters));
+    const asked = (latest = ask("people", site.times === "seconds" ? inSeconds(filters) : filters));
     const answer = await asked.catch(error => ({ error }));
     if (asked !== latest) return;
     for (const control of form.elements) control.disabled = Boolean(filters.name) && control.name !== "name";

@@ -8,7 +8,7 @@ function sideOf({ tracklets, visits: [first, ...others] }, pictures, key) {
     make("h3", personLink(first.identity), make("small", counted(tracklets, "tracklet"))),
     make("div.lead", picture(first, pictures) || make("span.picture.blank", "No picture"),
       make("div.others", others.map(visit => picture(visit, pictures)))),
-    make("p", cameraName(first.camera), " ", first.from, make("span.quiet", ` · ${first.key}`)),
+    make("p", cameraName(first.camera), first.from && ` · ${first.from}`, make("span.quiet", ` · ${first.key}`)),
     live && make("span.tools", playButton(first), button("Ignore", () => ignore(first), key)));
 }
 

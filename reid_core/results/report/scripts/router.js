@@ -5,7 +5,7 @@ async function overviewPage() {
   const { html, current } = await ask("overview");
   document.title = `${site.name} · reidnet`;
   if (!current) refresh = setTimeout(show, REFRESH_MILLISECONDS);
-  const updating = make("p.notice", "Working the latest corrections into these figures…");
+  const updating = make("p.notice.updating", "Working the latest corrections into these figures…");
   return make("div", !current && updating, make("div", { innerHTML: html })); // The templates have escaped it.
 }
 
