@@ -113,6 +113,11 @@ class Vocabulary:
         return {name: rivals[0][1] for name, rivals in claims.items()}
 
 
+def is_person(class_name: str) -> bool:
+    """Whether a class's name is one of the `PERSON_CLASSES`, however it is spelled."""
+    return plain(class_name).removesuffix("s") in PERSON_CLASSES
+
+
 def box_form(names: Collection[str]) -> tuple[str, ...]:
     """The first of `BOX_FORMS` whose four columns are all among ``names``, or nothing."""
     return next((form for form in BOX_FORMS if all(name in names for name in form)), ())

@@ -6,7 +6,7 @@ import pandas as pd
 
 from reid_core._support.errors import InputError
 from reid_core._support.wording import counted, some_of
-from reid_core.readers.columns import PERSON_CLASSES, plain
+from reid_core.readers.columns import is_person
 from reid_core.readers.tracks.layouts import BOX
 from reid_core.tracklets.spelling import without_point
 
@@ -27,18 +27,21 @@ def keep_people(table: pd.DataFrame, names: Sequence[str] = ()) -> tuple[pd.Data
     text = text.replace({str(number): name for number, name in enumerate(names, 1)})
     classes = text.groupby(table["tracklet"]).agg(lambda own: own.mode().iloc[0])
     present = set(classes) - {"", "-1"}
-    people = {name for name in present if plain(name).removesuffix("s") in PERSON_CLASSES}
+    people = set(filter(is_person, present))
+    is_by_name = bool(people)
     people = people or set([number for number in _PERSON_NUMBERS if number in present][:1])
     others = classes[classes.isin(present - people)]
     if others.empty:
         return table, []
     listed = some_of(sorted(set(others)))
     _, _, width, height = (table[side] for side in BOX)
-    if not people and (height > _UPRIGHT * width).mean() > 0.5:
+    is_other, is_upright = table["tracklet"].isin(others.index), height > _UPRIGHT * width
+    keeps_walkers = is_by_name or is_upright[~is_other].mean() > 0.5
+    if is_upright[is_other].mean() > 0.5 and not keeps_walkers:
         raise InputError(
-            f"Its classes are {listed}, and none is known to be people, though most boxes have a "
-            "person's shape. Call that class 'person' or 0, or remove the column."
+            f"The boxes of class {listed} have a person's shape, but none is known to be people. "
+            "Call that class 'person' under a header 'class', or remove the column."
         )
     kept = f", keeping class {' and '.join(sorted(people))} as people" if people else ""
     note = f"Left out {counted(len(others), 'track')} of class {listed}{kept}."
-    return table[~table["tracklet"].isin(others.index)], [note]
+    return table[~is_other], [note]

@@ -9,7 +9,7 @@ import pandas as pd
 
 from reid_core._support.errors import InputError, parsing
 from reid_core.readers import boxes, sheets
-from reid_core.readers.columns import BOX_FORMS, Vocabulary, box_form, plain
+from reid_core.readers.columns import BOX_FORMS, Vocabulary, box_form, is_person, plain
 from reid_core.readers.tracks import layouts
 from reid_core.readers.tracks.layouts import BOX, MOT
 
@@ -18,11 +18,12 @@ FORMAT = (
     "above them, such as frame,id,x1,y1,x2,y2."
 )
 _SIDES = dict.fromkeys(side for form in BOX_FORMS for side in form)
+_MAYBE_CLASS = ("label", "name", "type", "objecttype")
 _VOCABULARY = Vocabulary(
     ("frame", "tracklet", "class", "score", "camera", "path", "box", "corners", *_SIDES),
     also={
         "tracklet": "id personid pid identity globalid",
-        "class": "label name type objecttype",
+        "class": " ".join(_MAYBE_CLASS),
         "score": "notignored",
         "path": "source videoname",
     },
@@ -129,6 +130,10 @@ def _under_header(headings: list[str], cells: pd.DataFrame) -> Lines:
         positions, form = positions | usual, boxes.SIZED  # Its other names stand in MOT's order.
 
     headings = headings + [""] * len(MOT)
+    if "class" in positions and plain(headings[positions["class"]]) in _MAYBE_CLASS:
+        values = cells[positions["class"]].dropna().astype("str").unique()
+        if not any(map(is_person, values)):  # It may well say who each person is.
+            del positions["class"]
     box_names = form or ("corners" if "corners" in positions else "box",)
     others = [name for name in ("frame", "tracklet", "score", *_TEXT_COLUMNS) if name in positions]
     table = cells[[positions[name] for name in others]].set_axis(others, axis=1)
