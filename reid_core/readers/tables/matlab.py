@@ -51,6 +51,8 @@ class MatlabFile:
         for heading, shape, _ in self._headers:
             if heading in features:
                 self._allowance.admit(shape[0] if shape else 0, math.prod(shape[1:]))
+            elif not features and heading == others.get("camera"):
+                self._allowance.admit(math.prod(shape), 0)
         chosen = {"features": features[0], **others} if features else others
         matrices = self.matrices(list(chosen.values()))
         # MATLAB has no vectors, only matrices of one row or one column.

@@ -41,6 +41,8 @@ class NpzFile:
             self._allowance.admit(count, math.prod(rest))
             for name in sorted(others.keys() - set(LIST_COLUMNS)):
                 check_column(name, headers[name][0], count)
+        else:
+            self._allowance.admit(max(math.prod(shape) for shape, _ in headers.values()), 0)
         for shape, item_size in headers.values():
             self._allowance.spend(math.prod(shape) * item_size)
         columns = {}
