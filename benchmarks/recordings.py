@@ -4,14 +4,18 @@ import av
 
 
 def splice(clips, target):
-    """Put clips of one encoder's settings end to end. Returns how many frames each has."""
+    """Put MP4 clips of one codec and size end to end. Returns how many frames each has."""
     counts, offset = [], 0
     with av.open(str(target), "w") as output:
         for clip in clips:
             with av.open(str(clip)) as file:
                 stream = file.streams.video[0]
                 copy = output.streams[0] if counts else output.add_stream_from_template(stream)
-                packets = [packet for packet in file.demux(stream) if packet.size]
+                # Each key frame is given its own clip's parameters, as in a camera's stream.
+                own = av.BitStreamFilterContext(
+                    f"{stream.codec_context.name}_mp4toannexb", stream, copy
+                )
+                packets = [each for p in file.demux(stream) if p.size for each in own.filter(p)]
                 for packet in packets:
                     packet.pts += offset
                     packet.dts += offset

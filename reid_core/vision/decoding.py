@@ -1,7 +1,8 @@
 """From packets to frames, each with its number and its time."""
 
 from collections.abc import Iterable, Iterator
-from typing import IO, cast
+from contextlib import suppress
+from typing import IO, Literal, cast
 
 import av
 from av.video.codeccontext import VideoCodecContext
@@ -42,20 +43,27 @@ class Decoder:
         """
         return self._run(self._rough or self._codec, start, packets)
 
-    def painted_by(self, packet: Packet) -> Frame | None:
-        """What one packet adds to the frames before it, on plain grey. None if that cannot be had.
+    def painted_by(self, packets: Iterable[Packet], key: Packet) -> Iterator[Frame | None]:
+        """What each packet adds to the frames before it, on plain grey; None if that fails.
 
-        The packet is decoded alone, and FFmpeg puts grey in place of the frames that it refers to.
+        Each is decoded alone, and FFmpeg puts grey in place of the frames that it refers to. Of
+        ``key``, the packet that begins their group, only the stream's parameters are read.
         """
-        if not self._lone or not self._geometry:
-            return None
-        if self._lone.is_open:
-            self._lone.flush_buffers()
-        try:
-            pictures = [*self._lone.decode(packet), *self._lone.decode(None)]
-        except av.FFmpegError:
-            return None
-        return Frame(0, 0.0, self._geometry, pictures[0]) if pictures else None
+        self._alone(key, skip="ALL")
+        for packet in packets:
+            pictures = self._alone(packet, skip="DEFAULT")
+            yield (
+                Frame(0, 0.0, self._geometry, pictures[0]) if pictures and self._geometry else None
+            )
+
+    def _alone(self, packet: Packet, skip: Literal["ALL", "DEFAULT"]) -> list[av.VideoFrame]:
+        if codec := self._lone:
+            if codec.is_open:
+                codec.flush_buffers()
+            codec.skip_frame = skip
+            with suppress(av.FFmpegError):
+                return [*codec.decode(packet), *codec.decode(None)]
+        return []
 
     def _run(
         self, codec: VideoCodecContext, start: Mark, packets: Iterable[Packet]

@@ -1,6 +1,9 @@
 """Finding people in a picture, with whichever kind of detector the model turns out to be."""
 
+import contextlib
+import math
 from dataclasses import replace
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -18,7 +21,8 @@ from reid_core.vision.models import Model, ModelError
 HEADS: tuple[type[Head], ...] = (Yolox, NanoDet, Ultralytics)
 
 _SAME_PERSON = 0.45  # the intersection over union past which a box is suppressed: YOLOX's own
-_SIZE_STEP = 64  # Inputs are cut to a multiple of this, as each size takes 25 ms and 8 MB to load.
+# Inputs are cut to a few sizes only, as each takes 30 ms to load and holds a copy of the network.
+_SIZE_STEP, _SMALL_SQUARE = 64, 192
 
 
 class Detector:
@@ -33,33 +37,28 @@ class Detector:
             raise ModelError(f"The detector {settings.model} {error}") from None
         colour = settings.stated_colour or self._head.preprocessing.colour
         self._preprocessing = replace(self._head.preprocessing, colour=colour)
-        self._by_size = {self.size: self._model}
 
     def __call__(self, picture: NDArray[np.uint8]) -> tuple[Boxes, Scores]:
         """The people in an RGB picture no larger than `size`: a box and a score each."""
         height, width, _ = picture.shape
-        model = self._model_for(height, width)
-        size = model.size(self._snug_size(height, width))
+        snug = self._snug_size(height, width)
+        model = _cut_to(snug, self._model, self._head)
+        size = model.size(snug)
         padded = np.full((1, *size, 3), self._head.padding, np.uint8)
         padded[0, :height, :width] = picture
         outputs = model(padded if model.takes_bytes else self._preprocessing(padded))
         return suppress(*self._head.decode([output[0] for output in outputs], size))
 
     def _snug_size(self, height: int, width: int) -> tuple[int, int]:
-        steps = -(-height // _SIZE_STEP), -(-width // _SIZE_STEP)
-        return min(steps[0] * _SIZE_STEP, self.size[0]), min(steps[1] * _SIZE_STEP, self.size[1])
-
-    def _model_for(self, height: int, width: int) -> Model:
-        """The network cut to a picture's shape, if its graph allows: padding is 40% of 16:9."""
-        size = self._snug_size(height, width)
-        if size not in self._by_size:
-            try:
-                model = self._model.resized(size)
-                fits = _recognise(model, size) == self._head
-            except ModelError:
-                fits = False
-            self._by_size[size] = model if fits else self._model
-        return self._by_size[size]
+        """A small square, or else the full size with its shorter side cut."""
+        rows, columns = (math.ceil(side / _SIZE_STEP) * _SIZE_STEP for side in (height, width))
+        if max(rows, columns) <= _SMALL_SQUARE:
+            rows = columns = _SMALL_SQUARE
+        elif rows <= columns:
+            columns = self.size[1]
+        else:
+            rows = self.size[0]
+        return min(rows, self.size[0]), min(columns, self.size[1])
 
 
 def suppress(boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:
@@ -67,6 +66,15 @@ def suppress(boxes: Boxes, scores: Scores) -> tuple[Boxes, Scores]:
     rectangles = np.hstack([boxes[:, :2], boxes[:, 2:] - boxes[:, :2]])
     kept = list(cv2.dnn.NMSBoxes(rectangles.tolist(), scores.tolist(), 0, _SAME_PERSON))
     return boxes[kept], scores[kept]
+
+
+@lru_cache(maxsize=16)
+def _cut_to(size: tuple[int, int], model: Model, head: Head) -> Model:
+    """The network cut to a picture's shape, if its graph allows: padding is 40% of 16:9."""
+    with contextlib.suppress(ModelError):
+        if _recognise(resized := model.resized(size), size) == head:
+            return resized
+    return model
 
 
 def _recognise(model: Model, size: tuple[int, int]) -> Head:

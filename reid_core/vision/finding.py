@@ -50,6 +50,8 @@ class Finder:
         # A change beside a known person is most likely their limb or shadow, and of their size.
         beside = intersections(changes, widened(known, heights(known) / 4)) > 0
         tall = np.maximum(heights(changes), (beside * heights(known)).max(axis=1, initial=0))
+        if time - self._saw_whole >= _WHOLE_VIEW_SECONDS:
+            known = np.vstack([known, framing.whole.area])  # As if someone filled the frame.
 
         def views_with(chosen: slice | np.ndarray) -> list[View]:
             subjects = np.vstack([known, changes[chosen]])
@@ -62,10 +64,7 @@ class Finder:
                 views, changes = fewer, changes[is_plain]
             else:
                 self._searched = time
-        has_whole = any(map(framing.is_whole, views))
-        if not has_whole and time - self._saw_whole >= _WHOLE_VIEW_SECONDS:
-            views, has_whole = [*views, framing.whole], True
-        if has_whole:
+        if any(map(framing.is_whole, views)):
             self._saw_whole = time
         return views, changes
 

@@ -72,7 +72,10 @@ class Model:
             return self
         if self._channels_last:
             raise ModelError("takes images of one size only.")
-        return replace(self, session=_resized_session(self.file, self.size(size), size))
+        from reid_core.vision import graphs
+
+        content = graphs.resized(read_bytes(self.file.url), self.size(size), size)
+        return replace(self, session=_session(content))
 
     def __call__(self, images: NDArray[Any]) -> list[NDArray[np.float32]]:
         """Every output for (images, height, width, 3). A fixed batch is filled up with zeros."""
@@ -161,13 +164,6 @@ def _load(file: File) -> Model:
         found = ", ".join(f"{each.type} {each.shape}" for each in inputs)
         raise ModelError(f"must take one batch of images, as floats or bytes, but takes {found}.")
     return Model(file, session)
-
-
-@lru_cache(maxsize=32)
-def _resized_session(file: File, old: tuple[int, int], new: tuple[int, int]) -> Any:
-    from reid_core.vision import graphs
-
-    return _session(graphs.resized(read_bytes(file.url), old, new))
 
 
 def _session(model: str | bytes) -> Any:

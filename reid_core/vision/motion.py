@@ -1,19 +1,21 @@
 """Where a picture has changed since it was last examined, judged on a coarse luma plane."""
 
 import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from reid_core.vision.boxes import Boxes, heights, intersections
+from reid_core.vision.boxes import Boxes, heights, intersections, shares_inside
 from reid_core.vision.frames import Frame
 
 # A cell is 8 pixels square, so that the smallest person covers a dozen. In small frames it is less.
 _LARGEST_CELL, _FEWEST_ROWS = 8, 60
 _CHANGE = 9  # grey levels in a cell's mean; the sensor and compression noise seen stays under 7
-_GREY = 128
+_GREY = 128  # what FFmpeg fills a missing frame with
 _FEWEST_CELLS = 2
+_IGNORED_SHARE = 0.9  # A patch is a cell wider than its change.
 _STILL_SECONDS = 1.0  # without change, after which decoding may stop
 
 # A burnt-in clock or a bush keeps changing with nobody there. After this many false alarms, a small
@@ -24,9 +26,13 @@ _SMALL_SHARE = 0.1  # of the frame's height
 
 
 class Motion:
-    """Compares frames with the last one that was examined."""
+    """Compares frames with the last one that was examined.
 
-    def __init__(self) -> None:
+    A change inside one of the regions to ``ignore``, given as shares of the frame, is none.
+    """
+
+    def __init__(self, ignore: Sequence[Sequence[float]] = ()) -> None:
+        self._ignored = np.reshape(ignore, (-1, 4))
         self._reference: NDArray[np.uint8] | None = None
         self._false_alarms: NDArray[np.float32] = np.zeros((0, 0), np.float32)
         self._people: Boxes = np.empty((0, 4))
@@ -84,7 +90,8 @@ class Motion:
         trusted = np.bincount(patch, self._false_alarms[changed] < _FALSE_ALARMS, count)
         is_large = heights(boxes) > _SMALL_SHARE * frame.size[1]
         counted = np.where(is_large | _touch(boxes, self._people), cells, trusted)
-        return np.asarray(boxes[counted >= _FEWEST_CELLS], np.float64)
+        inside = shares_inside(boxes, self._ignored * np.tile(frame.size, 2)) > _IGNORED_SHARE
+        return np.asarray(boxes[(counted >= _FEWEST_CELLS) & ~inside.any(axis=1)], np.float64)
 
     def _cell_size(self, frame: Frame) -> NDArray[np.float64]:
         """Pixels per cell for each of a box's four edges."""

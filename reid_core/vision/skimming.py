@@ -20,7 +20,7 @@ _PROBE_SECONDS = 0.25  # between the frames that are compared
 # stands out, and only the largest are looked at. In simulated 1080p, those showed people 60 pixels
 # tall at shares of 0.002, and missed them at 0.01.
 _QUIET_SHARE = 0.0025
-_LARGEST_SHARE = 0.12
+_LARGEST_SHARE = 0.1
 _KEY_SECONDS = 8.0  # Even then a key frame is compared this often, for changes too slow to show.
 
 
@@ -51,24 +51,24 @@ def _while_still(
 ) -> Generator[Frame, None, list[Group]]:
     """Yields key frames while nothing changes. Returns the next groups that must be decoded.
 
-    Groups count as unchanged only once a key frame after them has proved to be so too.
+    If a key frame has changed, that includes the group before it, whose end was not watched.
     """
-    unproved: list[Group] = []
-    first_key: list[Frame] = []
+    previous: list[Group] = []
+    compared: Frame | None = None
     for group in groups:
         is_blank = group.is_whole and _paints_nothing(group, decoder, motion)
-        if is_blank and unproved and group.start.time - unproved[0].start.time < _KEY_SECONDS:
-            unproved.append(group)
-            continue
-        probes = spaced(_watched(group, decoder), _PROBE_SECONDS)
-        key = next(probes, None)
-        if key is None or len(motion.changes(key)):
-            return [*unproved, group]
-        yield from first_key
-        changes = (len(motion.changes(frame)) for frame in probes)
-        if not is_blank and (not group.is_whole or any(changes)):
-            return [group]
-        unproved, first_key = [group], [key]
+        if not is_blank or not compared or group.start.time - compared.time >= _KEY_SECONDS:
+            probes = spaced(_watched(group, decoder), _PROBE_SECONDS)
+            key = next(probes, None)
+            if key is None or len(motion.changes(key)):
+                return [*previous, group]
+            if compared:  # Only now is it sure that its group will not be decoded again.
+                yield compared
+            changes = (len(motion.changes(frame)) for frame in probes)
+            if not is_blank and (not group.is_whole or any(changes)):
+                return [group]
+            compared = key
+        previous = [group]
     return []
 
 
@@ -78,7 +78,7 @@ def _paints_nothing(group: Group, decoder: Decoder, motion: Motion) -> bool:
     if not rest or np.median([packet.size for packet in rest]) > _QUIET_SHARE * key.size:
         return False
     largest = nlargest(math.ceil(_LARGEST_SHARE * len(rest)), rest, key=attrgetter("size"))
-    frames = map(decoder.painted_by, largest)
+    frames = decoder.painted_by(largest, key)
     return all(frame and not len(motion.marks(frame)) for frame in frames)
 
 

@@ -3,7 +3,7 @@
 Each track's box is predicted by a Kalman filter. Confident detections are assigned to tracks first,
 by overlap, and weak ones may then continue the tracks that are left.
 
-The ``trackers`` package has this too, and the benchmark compares the two. It is not used here
+The ``trackers`` package has this too, and the benchmark's peer uses it. It is not used here
 because it requires OpenCV's desktop build, which cannot be imported on a server without libGL.
 """
 

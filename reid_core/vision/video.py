@@ -49,7 +49,7 @@ class VideoReader:
         self, stream: IO[bytes], section: Section, threads: int, report: Callable[[float], None]
     ) -> Findings:
         """The pieces in one section. ``report`` is told how many of its seconds have been read."""
-        embedder, motion = Embedder(self.settings.embedder), Motion()
+        embedder, motion = Embedder(self.settings.embedder), Motion(self.ignore)
         with open_video(stream, section.start) as demuxer, ThreadPoolExecutor(threads) as pool:
             decoder, groups = Decoder(demuxer, threads), demuxer.groups(section.start, section.stop)
             start = section.start or Mark(number=1, time=0.0)

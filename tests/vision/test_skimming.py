@@ -86,3 +86,10 @@ def test_a_burnt_in_clock_does_not_keep_the_detector_busy(tmp_path, kit, blobs):
     )
     kit.read(path)
     assert blobs.calls < 20
+
+
+def test_nor_does_traffic_in_an_ignored_region(tmp_path, kit, blobs):
+    path = record(tmp_path / "a.mp4", lambda n: [("red", 150 + 4 * (n % 30), 40)], 200)
+    [table] = kit.read(path, footage={"ignore": {"a": [[0.4, 0, 1, 1]]}})
+    assert not len(table)
+    assert blobs.calls < 10

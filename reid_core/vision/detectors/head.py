@@ -1,6 +1,6 @@
 """What a kind of detector must say about itself, and the grid that most of them predict on."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cache
 from typing import Protocol, Self, TypeAlias
 
@@ -19,7 +19,7 @@ LOWEST_SCORE = 0.1  # ByteTrack's: it follows known people through detections th
 STRIDES = (8, 16, 32)
 
 
-class Head(Protocol):
+class Head(Hashable, Protocol):
     """How one kind of network is fed, and how its outputs become people."""
 
     @property
