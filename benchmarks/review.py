@@ -4,6 +4,7 @@
 
 It works on a copy, since it gives corrections. docs/review.md has its figures. Each request is
 timed over HTTP, straight after a correction, which is when the app has the most to work out.
+CPU seconds are the whole process's, with what it does in the background meanwhile.
 """
 
 import json
@@ -16,10 +17,16 @@ from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import Request, urlopen
 
+import numpy as np
+
 from reid_core.results.review.session import Session
 from reid_flows import review
 
 TURNS = 3
+
+
+def clocks():
+    return np.array([time.perf_counter(), time.process_time()])
 
 
 def requests(ask):
@@ -48,26 +55,27 @@ def main(store):
     seconds = {}
     with tempfile.TemporaryDirectory() as scratch, review.listen(0) as listener:
         copy = shutil.copytree(store, Path(scratch, "store"))
-        began = time.perf_counter()
+        began = clocks()
         server = review.server_for(Session(copy), "token")
-        print(f"Opening took {time.perf_counter() - began:.1f} s.")
+        print("Opening took {:.1f} s, and {:.1f} CPU seconds.".format(*clocks() - began))
         threading.Thread(target=server.run, args=([listener],), daemon=True).start()
 
         def ask(page, body=None, **query):
             query = urlencode(query | {"token": "token"})
             address = f"http://{review.HOST}:{listener.getsockname()[1]}/api/{page}?{query}"
             content = body and json.dumps(body).encode()
-            began = time.perf_counter()
+            began = clocks()
             with urlopen(Request(address, content, {"Content-Type": "application/json"})) as reply:
                 answer = json.load(reply)
-            seconds.setdefault(page, []).append(time.perf_counter() - began)
+            seconds.setdefault(page, []).append(clocks() - began)
             return answer
 
         for _ in range(TURNS):
             requests(ask)
-    print("| Request | Median seconds | Slowest |\n|---|--:|--:|")
+    print("| Request | Median seconds | Most | Median CPU seconds | Most |\n|---|--:|--:|--:|--:|")
     for page, taken in seconds.items():
-        print(f"| {page} | {sorted(taken)[len(taken) // 2]:.2f} | {max(taken):.2f} |")
+        figures = np.quantile(taken, [0.5, 1], axis=0).T.ravel()
+        print(f"| {page} |", *(f"{figure:.2f} |" for figure in figures))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+import sys
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Literal
 
@@ -19,6 +20,9 @@ from reid_core.results.review.session import Session
 HOST = "127.0.0.1"
 _OWN_NAMES = (HOST, "localhost")
 _MOST_BYTES = 2**26  # of a dropped picture
+# A request gives up the interpreter lock hundreds of times, in NumPy and pandas. At Python's usual
+# 5 ms to get it back from the work in the background, that alone would take a second.
+_SWITCH_SECONDS = 0.0005
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "frame-ancestors 'none'",
@@ -42,6 +46,7 @@ def listen(port: int) -> socket.socket:
 
 def server_for(session: Session, token: str) -> uvicorn.Server:
     """A server to run on a listener. It logs no address, since each holds the token."""
+    sys.setswitchinterval(_SWITCH_SECONDS)
     options = uvicorn.Config(
         _app(session, token),
         log_level="error",

@@ -55,7 +55,7 @@ def give(
     while True:
         snapshot = snapshot.refreshed()
         try:
-            entries = _entries(snapshot, said, author or getpass.getuser())
+            entries = _entries(snapshot, said, author or _login())
         except FileNotFoundError:
             if snapshot.store.latest().version == snapshot.manifest.version:
                 raise
@@ -139,6 +139,13 @@ def as_table(snapshot: Snapshot, entries: Sequence[Correction]) -> pd.DataFrame:
     ]
     table = pd.DataFrame(cells, columns=list(columns)).astype(columns)
     return table.assign(time=timestamps(table["time"], snapshot.settings.timezone))
+
+
+def _login() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        raise InputError("This account has no login name. Give an `author`.") from None
 
 
 def _said(file: str, line: int, first: str, second: str, word: str) -> Said:

@@ -1,5 +1,6 @@
 import json
 import time
+from base64 import b64decode
 from concurrent.futures import ThreadPoolExecutor
 from itertools import combinations
 
@@ -12,7 +13,9 @@ from harness import cli, identities, rows_of, run, save, tree
 from reid_core import InputError, open_store, simulate
 from reid_core.algorithms.matching import binding
 from reid_core.methods.window import observe
+from reid_core.results.corrections import Said
 from reid_core.results.evaluation import identity_scores
+from reid_core.results.review.session import Session
 from reid_core.results.snapshot import Snapshot
 from reid_core.runs import update
 from reid_core.runs.match import Matcher
@@ -247,11 +250,23 @@ def test_retention_erases_corrections(store):
     assert not any(b"Author of one" in content for content in tree(store).values() if content)
 
 
-def test_the_log_works_on_s3(bucket, table):
-    run(bucket, table)
-    one, other, *_ = people(bucket)
-    open_store(bucket).correct(same=(one[0], other[0]))
+def test_a_store_on_s3_is_reviewed_and_corrected(bucket, columns, tmp_path):
+    run(bucket, save(tmp_path / "site.npz", columns, slice(40)))
+    session, (one, other, *_) = Session(bucket), people(bucket)
+    identity, _ = session.correct(Said("same", (one[0], other[0])))["identities"]
     assert_obeyed(bucket)
+    pictures = session.person(identity)["pictures"]
+    assert {one[0], other[0]} <= pictures.keys()
+    assert all(b64decode(jpeg).endswith(b"\xff\xd9") for jpeg in pictures.values())
+
+
+def test_a_session_outlasts_the_erasure_of_everyone(store):
+    session = Session(store)
+    cli("forget", store, "--before", "2030-01-01")
+    assert session.people()["found"] == session.question()["open"] == 0
+    assert "No tracklet" in session.overview()["html"]
+    assert session.person(1) == {"person": None, "successor": None}
+    assert '"times":null' in session.shell()
 
 
 def seen_at(cameras, starts, ends):

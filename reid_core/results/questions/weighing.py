@@ -1,7 +1,6 @@
 """The odds that two groups of tracklets are one person, as a sum of named terms."""
 
 from dataclasses import replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -67,6 +66,7 @@ class Scales:
         self._appearances = Appearances(
             vectors, identity, seen.camera, rows["moment"].to_numpy(), horizon
         )
+        self._halves = self._weigh(self._appearances.halves())
 
     def look_alikes(self) -> Weighed:
         """Each identity with its nearest others: a person may have been split between them."""
@@ -82,10 +82,6 @@ class Scales:
         return self._against_the_site(
             self._weigh(self._appearances.between(first, second)), _FOR_TWO
         )
-
-    @cached_property
-    def _halves(self) -> Weighed:
-        return self._weigh(self._appearances.halves())
 
     def _against_the_site(self, weighed: Weighed, share: float) -> Weighed:
         """Most identities are one person, so their halves show how alike one person looks here."""
