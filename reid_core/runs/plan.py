@@ -27,6 +27,9 @@ from reid_core.store.migrations import migrate
 from reid_core.store.store import Store
 
 _REASONS_SHOWN = 3
+_VANISHED = 16
+"""How many files may each have grown and been renamed since the last run. Trying one against an
+arrival reads a megabyte. Any others are still known by their first tracklet, if it had ended."""
 
 
 class Plan:
@@ -105,7 +108,7 @@ class Plan:
                 records.get(self.contents.previous(arrival.source)),
             )
             anchors = {record.Index: record.anchor for record in earlier if record}
-            return replace(arrival, earlier=tuple(anchors.items()))
+            return replace(arrival, earlier=tuple(anchors.items()), vanished=self._vanished)
 
         return [
             with_earlier(arrival) for arrival in distinct.values() if self._needs_reading(arrival)
@@ -162,6 +165,15 @@ class Plan:
     def _records(self) -> dict[str, Any]:
         """The row of each known source, by its content."""
         return {record.content: record for record in self.known.itertuples()}
+
+    @cached_property
+    def _vanished(self) -> tuple[tuple[int, str], ...]:
+        """The origins and anchors of the latest sources that the inputs no longer hold."""
+        known = self.known
+        offered = [arrival.content for arrival in self.offered]
+        gone = known[~known["revised"] & (known["anchor"] != "") & ~known["content"].isin(offered)]
+        latest = gone.sort_values(["added", "last"], ascending=False, na_position="last")
+        return tuple(latest["anchor"][:_VANISHED].items())
 
     def _as_arrival(self, source: Source) -> Arrival:
         return Arrival(source, self.contents.of(source), contexts.describe(source.context))

@@ -113,7 +113,8 @@ def _read_one(
     try:
         is_read = all(ref.array_store.has(ref.key) for ref in sections)
         table = read(source, settings, step_cores(), sections if is_read else ())
-        grown = (n for n, anchor in arrival.earlier if anchors.has_grown_from(source, anchor))
+        known = (*arrival.earlier, *arrival.vanished)
+        grown = (n for n, anchor in known if anchors.has_grown_from(source, anchor))
         receipt = Receipt(
             width=table.features.shape[1] if len(table) else 0,
             has_boxes=bool(table.boxes),

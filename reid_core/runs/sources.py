@@ -21,14 +21,16 @@ class Arrival:
     ----------
     content, context : as in `tables.SOURCES`.
     earlier : the origins of what was last in its place, each with its anchor.
-    anchor, grown_from : known once it is read: its own anchor, and the origin among the
-        ``earlier`` ones that it has only added to, if any.
+    vanished : likewise, the latest sources that have left their places. It may be one of them.
+    anchor, grown_from : known once it is read: its own anchor, and the origin among those two
+        that it has only added to, if any.
     """
 
     source: Source
     content: str
     context: str
     earlier: tuple[tuple[int, str], ...] = ()
+    vanished: tuple[tuple[int, str], ...] = ()
     anchor: str = ""
     grown_from: int | None = None
 

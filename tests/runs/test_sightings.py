@@ -2,6 +2,7 @@
 
 import av
 import numpy as np
+import pandas as pd
 import pytest
 
 from harness import cli, identities, rows_of, run, save
@@ -112,3 +113,67 @@ def test_a_transport_stream_that_grows(data, models, tmp_path):
     assert len(others(Snapshot(store))) == len(rows_of(store))
     assert others(Snapshot(store)) == others(Snapshot(whole))
     assert len(rows_of(whole)) > len(rows_of(store)) > len(before.rows)
+
+
+def frames(table):
+    """A table with a row for each second of each tracklet, in order of time."""
+    seconds = ((table["end"] - table["start"]) / SECOND).astype(int)
+    rows = np.repeat(np.arange(size(table)), seconds)
+    age = np.concatenate([np.arange(count) for count in seconds])
+    noise = np.random.default_rng(0).normal(size=(len(rows), 32))
+    features = table["features"][rows]
+    columns = {name: table[name][rows] for name in ("camera", "tracklet")} | {
+        "features": features + 0.2 * noise * features.std(),
+        "start": table["start"][rows] + age * SECOND,
+    }
+    return {name: values[np.argsort(columns["start"])] for name, values in columns.items()}
+
+
+@pytest.mark.parametrize("forgets", [False, True])
+@pytest.mark.parametrize("change", ["grows and is corrected", "rolls on"])
+def test_a_tracklet_in_progress_is_known_again(tmp_path, change, forgets):
+    store, table = tmp_path / "store", frames(night(0))
+    cut = np.flatnonzero(table["tracklet"] == 60)[3]
+    run(store, save(tmp_path / "live.npz", table, slice(cut + 2)))
+    erased = 0
+    if forgets:
+        person = rows_of(store).query("tracklet == '60'")["identity"].item()
+        erased = (rows_of(store)["identity"] == person).sum()
+        cli("forget", store, "--identity", person)
+    if change == "rolls on":
+        run(store, save(tmp_path / "live.npz", table, slice(cut - 1, None)))
+    else:
+        run(store, save(tmp_path / "live.npz", table, start=table["start"] + 3600 * SECOND))
+    assert len(rows_of(store)) == size(night(0)) - erased
+
+
+def test_a_file_that_grows_and_is_renamed_before_any_tracklet_has_ended(tmp_path):
+    store, inbox, rows = tmp_path / "store", tmp_path / "inbox", np.arange(60)
+    looks = np.random.default_rng(0).normal(size=(60, 8)) / 5 + np.eye(8)[rows % 3]
+    table = pd.DataFrame(looks).add_prefix("f").assign(camera="door", tracklet=rows % 3, start=rows)
+    inbox.mkdir()
+    table[:30].to_csv(inbox / "current.csv", index=False)
+    run(store, inbox)
+    cli("forget", store, "--identity", 1)
+    (inbox / "current.csv").unlink()
+    table.to_csv(inbox / "monday.csv", index=False)
+    run(store, inbox)
+    assert rows_of(store)[["key", "end"]].to_numpy().tolist() == [[2, 58], [3, 59]]
+
+
+@pytest.mark.parametrize("together", [False, True])
+@pytest.mark.parametrize(("dimensions", "decimals"), [(128, 2), (512, 2), (2048, 3)])
+def test_a_copy_with_short_decimals_and_whole_seconds(tmp_path, dimensions, decimals, together):
+    store, table = tmp_path / "store", simulate(20, 3, dimensions=dimensions)
+    features = table["features"] / np.linalg.norm(table["features"], axis=1, keepdims=True)
+    rounded = {name: table[name].astype("datetime64[s]") for name in ("start", "end")}
+    rounded |= {"features": features.round(decimals), "tracklet": None}
+    save(tmp_path / "inbox" / "day.npz", table)
+    kept = size(table)
+    if not together:
+        run(store, tmp_path / "inbox")
+        cli("forget", store, "--identity", 1)
+        kept = len(rows_of(store))
+    save(tmp_path / "inbox" / "rounded.npz", table, **rounded)
+    assert "corrected" not in run(store, tmp_path / "inbox").out
+    assert len(rows_of(store)) == kept

@@ -19,12 +19,6 @@ SIGHTING = ["camera", "split", "start"]
 """The columns in which two rows of one look must agree to be one sighting. The clock is
 not among them, since a recording with no known start gets another whenever its bytes change."""
 
-_ALIKE = 0.6
-"""Rows are alike if they lie within this share of the usual distance between two tracklets. A
-stranger lies near 1. A tracklet that has grown keeps its earlier frames, so it moves by less than
-one frame differs from another. The value is reasoned, and not tuned."""
-
-_USUAL_DISTANCE = 0.8  # Between strangers, by OSNet; for sources too small to show their own.
 _COVERS = 1.0  # Seconds by which a tracklet may stick out of another that covers it.
 
 
@@ -69,22 +63,27 @@ def reconcile(
     new_left = new.rows.drop(proven["new"])
 
     hinted = _version_links(old, new, old_left, new_left, versions, proven, footage)
-    dated = _dated_place_links(old, new, old_left, new_left.drop(hinted["new"]))
-    doubtful = pd.concat([hinted, dated])
+    unhinted = new_left.drop(hinted["new"])
+    dated = _dated_place_links(old, new, old_left, unhinted)
+    pieces = _piece_links(old, new, old_left, unhinted, proven, footage)
+    doubtful = pd.concat([hinted, dated, pieces])
     to_tombstone = old.rows["erased"].to_numpy()[doubtful["old"]]
     barred = np.union1d(erased["new"], doubtful["new"][to_tombstone])
     doubtful = doubtful[~doubtful["new"].isin(barred)]
 
     pairs = pd.concat([repeats, corrections, links.one_to_one(doubtful)], ignore_index=True)
     takes_over = (
-        _between(_origins(old, new, pairs), versions)
+        (
+            _between(_origins(old, new, pairs), versions)
+            & ~pairs["new"].isin(pieces["new"]).to_numpy()
+        )
         | pairs["new"].isin(corrections["new"]).to_numpy()
         | _outlasts(old, new, pairs)
     )
     replaced = pairs[takes_over]
 
     # A row that is left over is one more piece of a tracklet that another file shows whole.
-    added = new_left.index.difference([*pairs["new"], *barred, *dated["new"]])
+    added = new_left.index.difference([*pairs["new"], *barred, *dated["new"], *pieces["new"]])
     unpaired = old_left[~old_left["erased"] & ~old_left.index.isin(pairs["old"])]
     absorbed = unpaired.index.isin(doubtful["old"][doubtful["new"].isin(replaced["new"])])
     read_again = unpaired["origin"].isin(versions["old"][versions["old"] == versions["new"]])
@@ -108,8 +107,14 @@ def _look_links(
     corrections = links.one_to_one(links.by_look(old, new, before, after, ["copy"]))
 
     tombstones = old.rows[old.rows["erased"]]
-    erased = links.by_look(old, new, tombstones, arriving.drop(corrections["new"]))
-    return repeats, corrections, erased
+    arriving = arriving.drop(corrections["new"])
+    erased = links.by_look(old, new, tombstones, arriving)
+
+    left = pd.concat([stored.drop(corrections["old"]), tombstones.drop(erased["old"])])
+    rounded = links.by_rounded_look(old, new, left, arriving.drop(erased["new"]), SIGHTING)
+    to_tombstone = rounded["old"].isin(tombstones.index)
+    repeats = pd.concat([repeats, links.one_to_one(rounded[~to_tombstone])])
+    return repeats, corrections, pd.concat([erased, rounded[to_tombstone]])
 
 
 def _with_copies(rows: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
@@ -143,11 +148,22 @@ def _version_links(
         by_place = links.by_place(
             old, new, before[placed], after[new_in_video[after.index]], frames=True
         )
-        hints = pd.concat([by_place, links.by_id(before[~placed], after)])
         certain = proven[((shared["old"] == earlier) & (shared["new"] == later)).to_numpy()]
+        by_id = links.by_id(_corrected_like(before[~placed], old, new, certain), after)
+        hints = pd.concat([by_place, by_id[by_id["cost"] <= links.SAME_TIME]])
         if len(hints) and (earlier == later or _one_recording(old, new, hints, certain)):
             found.append(hints)
     return pd.concat(found, ignore_index=True)
+
+
+def _corrected_like(
+    rows: pd.DataFrame, old: Sightings, new: Sightings, certain: pd.DataFrame
+) -> pd.DataFrame:
+    """Old rows, moved in time as the ``certain`` links show that their camera's others were."""
+    shifts = pd.Series(-_extensions(old, new, certain)[0], old.rows["camera"].array[certain["old"]])
+    by_camera = rows["camera"].map(shifts.groupby(level=0).median())
+    shift = by_camera.astype(float).fillna(shifts.median()).fillna(0)
+    return rows.assign(start=rows["start"] + shift, end=rows["end"] + shift)
 
 
 def _one_recording(
@@ -169,16 +185,30 @@ def _one_recording(
     if on_site_date(before).all() and _simultaneous(old, new, hints).all():
         return True  # Dates do not repeat, so these are the same tracklets, embedded anew.
 
-    distances = np.linalg.norm(old.looks[hints["old"]] - new.looks[hints["new"]], axis=1)
-    between = np.concatenate([_neighbour_distances(old, before), _neighbour_distances(new, after)])
-    usual = np.median(between) if len(between) else _USUAL_DISTANCE
-    return bool(np.median(distances) < _ALIKE * usual)
+    usual = max(links.usual_distance(old, before), links.usual_distance(new, after))
+    return bool(links.are_alike(old, new, hints, usual).mean() > 0.5)
 
 
-def _neighbour_distances(sightings: Sightings, rows: pd.DataFrame) -> Array:
-    """The distance from each row's look to that of the next, mostly within one camera."""
-    looks = sightings.looks[rows.sort_values("camera", kind="stable").index]
-    return np.asarray(np.linalg.norm(np.diff(looks, axis=0), axis=1))
+def _piece_links(
+    old: Sightings,
+    new: Sightings,
+    old_left: pd.DataFrame,
+    new_left: pd.DataFrame,
+    proven: pd.DataFrame,
+    footage: bool,
+) -> pd.DataFrame:
+    """Links by id between pieces of a tracklet, as in a table that begins halfway through it.
+
+    The rows must look alike, and have times that compare: dates, or those of sources that overlap.
+    """
+    if footage or old_left.empty or new_left.empty:
+        return links.no_links()
+    found = links.by_id(old_left.dropna(subset="start"), new_left)
+    is_dated = on_site_date(new.rows).to_numpy()[found["new"]]
+    found = found[is_dated | _between(_origins(old, new, found), _origins(old, new, proven))]
+    if found.empty:
+        return found
+    return found[links.are_alike(old, new, found, links.usual_distance(new, new.rows))]
 
 
 def _dated_place_links(
@@ -233,4 +263,4 @@ def _simultaneous(old: Sightings, new: Sightings, pairs: pd.DataFrame) -> Array:
 
 def _outlasts(old: Sightings, new: Sightings, pairs: pd.DataFrame) -> Array:
     earlier_start, later_end = _extensions(old, new, pairs)
-    return np.asarray(earlier_start + later_end > links.SAME_TIME)
+    return np.asarray(earlier_start + later_end > _COVERS)

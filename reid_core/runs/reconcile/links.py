@@ -21,6 +21,20 @@ one by 0.0003, and to bfloat16 by 0.002. Two crops of one person lie 0.1 or more
 SAME_TIME = 0.01
 """Seconds within which two starts are one. Exports round times to the millisecond."""
 
+ROUNDED_LOOK = 0.15
+"""The same for features that were saved as short decimals, as a share of the usual distance between
+two tracklets. Two decimals move 512 features by 0.07, and strangers lie about 1 apart."""
+
+ROUNDED_TIME = 1.5
+"""And for starts that were cut to whole seconds, with room for the features' rounding besides."""
+
+_ALIKE = 0.6
+"""Rows are alike if they lie within this share of the usual distance between two tracklets. A
+stranger lies near 1. A tracklet that has grown keeps its earlier frames, so it moves by less than
+one frame differs from another. The value is reasoned, and not tuned."""
+
+_USUAL_DISTANCE = 0.8  # Between strangers, by OSNet; for sources too small to show their own.
+_SAMPLE = 32  # Rows that show whether a source is a rounded copy.
 _SAME_BOX = 0.5  # The intersection over union at which MOTChallenge takes two boxes for one.
 _LONG_ENOUGH = 2.0  # Seconds in one place that link two long tracklets; passers-by cross sooner.
 
@@ -31,40 +45,88 @@ def by_look(
     old_rows: pd.DataFrame,
     new_rows: pd.DataFrame,
     agreeing: Sequence[str] = (),
+    within: tuple[float, float] = (SAME_LOOK, SAME_TIME),
 ) -> pd.DataFrame:
-    """Link each new row to an old one with the same look, and the same ``agreeing`` columns."""
+    """Link each new row to an old one with the same look, and the same ``agreeing`` columns.
+
+    ``within`` has the distance and the seconds at which looks and starts are still the same.
+    """
     if old_rows.empty or new_rows.empty:
         return no_links()
     both = pd.concat([old_rows, new_rows])
     looks = np.vstack([old.looks[old_rows.index], new.looks[new_rows.index]])
-    points = look_points(both, looks, agreeing)
+    points = look_points(both, looks, agreeing, within)
     tree = KDTree(points[: len(old_rows)], balanced_tree=False)
-    distance, nearest = tree.query(points[len(old_rows) :], distance_upper_bound=SAME_LOOK)
+    distance, nearest = tree.query(points[len(old_rows) :], distance_upper_bound=1)
     found = np.isfinite(distance)
     return _links(old_rows.index[nearest[found]], new_rows.index[found], distance[found])
 
 
-def look_points(rows: pd.DataFrame, looks: Array, agreeing: Sequence[str]) -> Array:
-    """Points that lie within `SAME_LOOK` of each other only if their rows agree and look alike."""
+def by_rounded_look(
+    old: Sightings,
+    new: Sightings,
+    old_rows: pd.DataFrame,
+    new_rows: pd.DataFrame,
+    agreeing: Sequence[str],
+) -> pd.DataFrame:
+    """`by_look`, for the sources whose first rows show them to be coarsely rounded copies.
+
+    One row that lies so near another could be the same person's next crop. Most rows cannot.
+    """
+    if old_rows.empty or new_rows.empty:
+        return no_links()
+    within = ROUNDED_LOOK * usual_distance(new, new.rows), ROUNDED_TIME
+    firsts = new_rows.groupby("origin").head(_SAMPLE)
+    linked = firsts.index.isin(by_look(old, new, old_rows, firsts, agreeing, within)["new"])
+    is_copy = pd.Series(linked, firsts.index).groupby(firsts["origin"]).mean() > 0.5
+    copies = new_rows[new_rows["origin"].map(is_copy)]
+    return by_look(old, new, old_rows, copies, agreeing, within)
+
+
+def look_points(
+    rows: pd.DataFrame,
+    looks: Array,
+    agreeing: Sequence[str],
+    within: tuple[float, float] = (SAME_LOOK, SAME_TIME),
+) -> Array:
+    """Points that lie less than 1 apart only if their rows agree and look the same."""
     exact = [name for name in agreeing if name != "start"]
-    axes = [looks]
+    axes = [looks / max(within[0], SAME_LOOK)]
     if exact:
-        axes.append(rows.groupby(exact, sort=False).ngroup().to_numpy())
+        axes.append(2 * rows.groupby(exact, sort=False).ngroup().to_numpy())
     if "start" in agreeing:
-        axes += [rows["start"].isna(), rows["start"].fillna(0) * (SAME_LOOK / SAME_TIME)]
+        axes += [2 * rows["start"].isna(), rows["start"].fillna(0) / within[1]]
     return np.column_stack(axes).astype(np.float64)
 
 
+def usual_distance(sightings: Sightings, rows: pd.DataFrame) -> float:
+    """The median distance from a row's look to that of the next, mostly within one camera."""
+    looks = sightings.looks[rows.sort_values("camera", kind="stable").index]
+    distances = np.linalg.norm(np.diff(looks, axis=0), axis=1)
+    return float(np.median(distances)) if len(distances) else _USUAL_DISTANCE
+
+
+def are_alike(old: Sightings, new: Sightings, pairs: pd.DataFrame, usual: float) -> Array:
+    """Whether each link's rows look as one tracklet would, given the `usual_distance`."""
+    distances = np.linalg.norm(old.looks[pairs["old"]] - new.looks[pairs["new"]], axis=1)
+    return np.asarray(distances < _ALIKE * usual)
+
+
 def by_id(old_rows: pd.DataFrame, new_rows: pd.DataFrame) -> pd.DataFrame:
-    """Link the rows that have the same camera, tracker's id, start and split."""
+    """Link the rows that have the same camera, tracker's id and split, and overlap in time.
+
+    The cost is the seconds between their starts. Rows without times count as starting together.
+    """
 
     def named(rows: pd.DataFrame, side: str) -> pd.DataFrame:
         rows = rows[rows["tracklet"] != 0]
-        start = (rows["start"] / SAME_TIME).round()
-        return rows[["camera", "tracklet", "split"]].assign(start=start).reset_index(names=side)
+        times = rows[["start", "end"]].fillna(-1).add_prefix(f"{side}_")
+        return rows[["camera", "tracklet", "split"]].join(times).reset_index(names=side)
 
     pairs = named(old_rows, "old").merge(named(new_rows, "new"))
-    return _links(pairs["old"], pairs["new"], np.zeros(len(pairs)))
+    last_start = np.maximum(pairs["old_start"], pairs["new_start"])
+    pairs = pairs[last_start <= np.minimum(pairs["old_end"], pairs["new_end"]) + SAME_TIME]
+    return _links(pairs["old"], pairs["new"], (pairs["old_start"] - pairs["new_start"]).abs())
 
 
 def by_place(

@@ -23,7 +23,7 @@ def waves(new: Sightings) -> Array:
     origin = new.rows["origin"]
     overlapping = defaultdict(set)
     if origin.nunique() > 1:
-        for one, other in (*_sharing_a_look(new), *_sharing_a_time(new)):
+        for one, other in (*_sharing_a_look(new), *_rounded_copies(new), *_sharing_a_time(new)):
             overlapping[one].add(other)
             overlapping[other].add(one)
     wave: dict[int, int] = {}
@@ -41,13 +41,24 @@ def _sharing_a_look(new: Sightings) -> Iterator[tuple[int, int]]:
     points = links.look_points(rows, new.looks[rows.index], SIGHTING)
     # Copies of a sighting find each other, or the same few among them, so they are all connected.
     tree = KDTree(points, balanced_tree=False)
-    distance, nearest = tree.query(points, k=4, distance_upper_bound=links.SAME_LOOK)
+    distance, nearest = tree.query(points, k=4, distance_upper_bound=1)
     row, rank = np.nonzero(np.isfinite(distance))
     copies = sparse.csr_array((np.ones(len(row)), (row, nearest[row, rank])), (len(rows),) * 2)
     sighting = sparse.csgraph.connected_components(copies, directed=False)[1]
     sources = sparse.csr_array((np.ones(len(rows)), (sighting, rows["origin"])))
     shared = sparse.triu(sources.T @ sources, k=1)
     return zip(shared.row.tolist(), shared.col.tolist(), strict=True)
+
+
+def _rounded_copies(new: Sightings) -> set[tuple[int, int]]:
+    """The pairs of sources that have as many rows, whose looks add up to nearly the same."""
+    by_origin = pd.DataFrame(new.looks).groupby(new.rows["origin"])
+    sizes = by_origin.size()
+    # Over the root of their number, sums differ by about as much as single rows do.
+    sums = by_origin.sum().div(np.sqrt(sizes), axis=0)
+    radius = links.ROUNDED_LOOK * links.usual_distance(new, new.rows)
+    pairs = KDTree(np.column_stack([sums, sizes])).query_pairs(radius)
+    return {(int(sizes.index[one]), int(sizes.index[other])) for one, other in pairs}
 
 
 def _near_another_start(rows: pd.DataFrame) -> pd.DataFrame:
