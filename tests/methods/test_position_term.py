@@ -34,6 +34,12 @@ def test_overlapping_views_are_put_together(name, tmp_path):
     assert f1(tmp_path, SITES[name]()) > 99
 
 
+def test_recordings_of_unknown_start_are_put_in_step(tmp_path):
+    table = film([A, B._replace(ahead=17)])
+    assert f1(tmp_path, table, clock=table["camera"].astype(str)) > 99
+    assert len(Snapshot(tmp_path / "store").model["floors"]["offset"]) == 1
+
+
 def test_ground_that_no_map_fits_does_no_harm(tmp_path):
     table = film(CORNERS, ground=lambda x, y: 1.2 * np.sin(x) * np.cos(y))
     assert f1(tmp_path / "with", table) > f1(tmp_path / "without", table, box=None) - 1
