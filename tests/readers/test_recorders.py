@@ -9,6 +9,7 @@ import pytest
 from reid_core._support.errors import InputError
 from reid_core.readers.discovery import discover
 from reid_core.readers.recordings.recorders import RECORDERS
+from reid_core.readers.recordings.stamps import seconds_of
 from reid_core.settings import Settings
 
 NINE = datetime.fromisoformat("2024-03-14T09:00:00-07:00").timestamp()
@@ -55,6 +56,11 @@ def place(tmp_path):
         ("7/24/03/14/09/00/05/2735-video.mp4", "7", 5),
         ("20240314/09/20240314_090000_1A2B_ACCC8E01/20240314_09/20240314_090500_3C4D.mkv",
          "ACCC8E01", 300),
+        ("Door 3-14-2024, 12.00.00pm EDT - 3-14-2024, 12.05.00pm EDT.mp4", "Door", 0),
+        ("Door 3-14-2024, 9.00.00am - 3-14-2024, 9.05.00am.mp4", "Door", 0),
+        (f"door/2024/03/14/09/{NINE:.0f}500_60000.mkv", "door", 0.5),
+        ("2024-03-14.09-00-00.09-05-00.bus.G331.r13.avi", "bus.G331", 0),
+        ("2024-03-14/10/2024-03-14.09-55-00.10-00-00.bus.G331.r13.avi", "bus.G331", 3300),
         # These fit no recorder's pattern.
         ("20240314-090000-090500_192.0.2.11-CH1.mp4", "192.0.2.11-CH1", 0),
         ("Door_2024-03-14T17_00_00+01_00.mp4", "Door", 0),
@@ -69,6 +75,15 @@ def place(tmp_path):
         ("NVR_20240314_090000_ch2.mp4", "NVR_ch2", 0),
         ("door/2024-03-14/09/09.00.00.mp4", "door", 0),
         ("door/09/20240314_090000.mp4", "door", 0),
+        ("door/2024/3/14/09.00.00.mp4", "door", 0),
+        ("door/2024-3-14/clip.mp4", "door", None),
+        ("door/2024-03-14_01-00-12_PM.mp4", "door", 4 * HOUR + 12),
+        ("door_2024-03-14T17:00:00+01.mp4", "door", 0),
+        ("door_2024-03-14T11:00:00-05.mp4", "door", 0),
+        ("door_2024-03-14T11-00-00-05-00.mp4", "door", 0),
+        ("door_2024-03-14T09-00-00-09-30-00.mp4", "door", 0),
+        ("door_2024-03-14_11-00-00_EST.mp4", "door", 0),
+        ("20240314_090000_WEST.mp4", "WEST", 0),
         ("Door 14 March 2024 09.00.00.mp4", "Door", 0),
     ],
 )  # fmt: skip
@@ -100,6 +115,10 @@ def test_the_input_may_lie_inside_what_a_pattern_spans(place):
         ("door/morning door/evening", "door door"),
         ("2024-03-14/09/09.00.00 2024-03-14/10/09.00.00", "09 10"),
         ("camera_0001 camera_0002 video1 video2", "camera_0001 camera_0002 video1 video2"),
+        ("cam_01 cam_02 View_001 View_002", "cam_01 cam_02 View_001 View_002"),
+        ("room_001/a room_002/a", "room_001 room_002"),
+        ("door/2024/3/14/9/20240314_090000 door/2024/3/14/10/20240314_100000", "door door"),
+        ("door/take_001 door/take_002", "door door"),
         ("192.168.10.11 192.168.10.12", "192.168.10.11 192.168.10.12"),
         ("SN1234567_20240314_0900 SN1234999_20240314_0900", "SN1234567 SN1234999"),
     ],
@@ -120,6 +139,15 @@ def test_a_night_with_one_channel_keeps_its_camera(place):
         ("door/events/273/clip door/events/274/clip", [("door", None)] * 2),
         ("cam1_0900 cam1_1000 cam2_0900", [("cam1", None), ("cam1", None), ("cam2", None)]),
         ("back_door_09-00-00 back_door_10-00-00", [("back_door", None)] * 2),
+        ("lobby_001 lobby_002", [("lobby", None)] * 2),
+        ("door_00 door_01", [("door", None)] * 2),
+        ("door1_000 door1_001 door2_000", [("door1", None), ("door1", None), ("door2", None)]),
+        ("cam1_0000 cam1_0001 cam2_0000", [("cam1", None), ("cam1", None), ("cam2", None)]),
+        ("door_000 door_001 yard_000 yard_001", [("door", None)] * 2 + [("yard", None)] * 2),
+        (
+            "s/door_000 s/door_001 s/yard_000 s/yard_001",
+            [("door", None)] * 2 + [("yard", None)] * 2,
+        ),
         ("GX010123 GX020123", [("GX", None)] * 2),
         ("door_2024-03-14/a door_2024-03-15/a", [("door", None)] * 2),
         ("00001 00002", [("inbox", None)] * 2),
@@ -160,6 +188,13 @@ def test_a_wrong_pattern_is_named(place, pattern, message):
 
 def test_a_date_in_no_calendar_is_its_files_fault(place):
     assert "in no calendar" in place("door_20240231_090000.mp4")[0]
+
+
+def test_a_zone_of_several_meanings_must_be_the_sites(place):
+    assert "the zone CST" in place("door_20240114_090000_CST.mp4")[0]
+    stamp = {"year": "1970", "month": "1", "day": "1", "hour": "8", "minute": "0", "zone": "CST"}
+    assert seconds_of(stamp, "Asia/Shanghai") == 0
+    assert seconds_of(stamp, "America/Chicago") == 14 * HOUR
 
 
 def test_the_manual_lists_every_recorder():

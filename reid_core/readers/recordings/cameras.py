@@ -47,7 +47,7 @@ def _without_hour_folders(guessed: Sequence[Guessed]) -> list[Guessed]:
     for members in _grouped(guessed, lambda _, guess: guess.folders[:-1]).values():
         are_hours = all(
             (guess.after_date or len(guess.folders) > 1)
-            and guess.folders[-1] == guess.stamp.get("hour")
+            and guess.folders[-1].zfill(2) == guess.stamp.get("hour")
             for _, guess in members
         )
         for placement, guess in members:
@@ -72,6 +72,9 @@ def _holds_several_cameras(
     channels = [CHANNEL.search(label) for label in starts]
     if all(channels) and not any(map(doubts.has_serial, starts)):
         return len({channel[0].lower() for channel in channels if channel}) > 1
+    numbers = [segment[1] for label in starts if (segment := doubts.segment_of(label))]
+    if len(numbers) == len(starts) >= 2 * len(set(numbers)) > 2:
+        return True  # door_000 and door_001 lie beside yard_000 and yard_001.
     if not all(guess.has_date for _, guess in members if guess.label in starts):
         return False  # door/morning.mp4 and door/evening.mp4 are one camera's.
     are_words = not any(label.strip("()").isdigit() or doubts.has_serial(label) for label in starts)
@@ -82,7 +85,8 @@ def _refuse_events(family: list[str], by_camera: dict[str, list[Guessed]]) -> No
     """Refuse a camera per file, hour or day. The store's own cameras only add to the evidence."""
     members = [member for camera in family for member in by_camera.get(camera, ())]
     starts = {name: [each.start for each, _ in by_camera.get(name, ())] for name in family}
-    if not members or not doubts.are_events(starts):
+    name_files = all(guess.label and each.camera.endswith(guess.label) for each, guess in members)
+    if not members or not doubts.are_events(starts, name_files=name_files):
         return
     placement = members[0][0]
     recording = placement.recording

@@ -26,6 +26,9 @@ _SERIAL = re.compile(
     r"|(event|clip|seg|segment|part|chunk|out|output|rec|recording)[ _-]?\d{3}",
     re.IGNORECASE,
 )
+# ffmpeg and the like count a camera's files as door_000, door_001. View_001 is a camera.
+_SEGMENT = re.compile(r"(?P<stem>.*[^\W\d_](?:\d{1,2}(?=[ _-]))?)[ _-]?(?P<number>0\d{2,}|00)")
+_WORD_FOR_CAMERA = re.compile(r"(.*(cam|camera|view|cctv)|(.*[\W_])?(ch|chn|channel|c|d))", re.I)
 _EVENT_FOLDER = re.compile(r"/(events?|clips?|recordings?)/\d{3,}$", re.IGNORECASE)
 _SHORT_STAMP = re.compile(
     r"(?<!\d)(?P<short_year>\d\d)\D?(?P<month>0\d|1[0-2])\D?(?P<day>[0-3]\d)\D?"
@@ -54,6 +57,14 @@ def has_serial(name: str) -> bool:
     return bool(_SERIAL.search(CHANNEL.sub("", _ADDRESS.sub("", name))))
 
 
+def segment_of(name: str) -> tuple[str, str] | None:
+    """What a name such as door_007 numbers, and the number, unless that counts cameras."""
+    match = _SEGMENT.fullmatch(name)
+    if not match or _WORD_FOR_CAMERA.fullmatch(match["stem"]):
+        return None
+    return match["stem"], match["number"]
+
+
 def side_by_side(starts: Starts) -> bool:
     """Whether at least half of the names have recordings while another one does."""
     timed = ([start for start in own if not math.isnan(start)] for own in starts.values())
@@ -75,17 +86,22 @@ def families(cameras: Iterable[str]) -> list[list[str]]:
     return [sorted(family) for family in by_shape.values() if len(family) > 1]
 
 
-def are_events(starts: Starts) -> bool:
-    """Whether one of the `families` more likely numbers files, hours or days than cameras."""
+def are_events(starts: Starts, *, name_files: bool) -> bool:
+    """Whether one of the `families` more likely numbers files, hours or days than cameras.
+
+    ``name_files`` says that the names end in their files' own, and not in a folder's.
+    """
     names = sorted(starts)
-    if has_serial(_differing_part(names)) or _EVENT_FOLDER.search(names[0]):
+    differing = _differing_part(names)
+    if has_serial(differing) or _EVENT_FOLDER.search(names[0]):
         is_suspect = True
     elif all(channels := [CHANNEL.search(name) for name in names]):
         # cam1_part1 and cam1_part2 name one camera twice.
         is_suspect = len({found.string[: found.end()] for found in channels if found}) < len(names)
     else:
         are_single = all(len(own) == 1 and not math.isnan(own[0]) for own in starts.values())
-        is_suspect = are_single and len(names) >= _FEWEST_EVENTS
+        are_segments = bool(segment_of(differing)) and all(len(own) < 2 for own in starts.values())
+        is_suspect = (name_files and are_segments) or (are_single and len(names) >= _FEWEST_EVENTS)
     return is_suspect and not side_by_side(starts)
 
 
@@ -103,6 +119,8 @@ def likely_camera(names: Sequence[str]) -> str:
     """
     if channel := CHANNEL.search(names[0]):
         return names[0][: channel.end()].rpartition("/")[2]
+    if segment := segment_of(names[0]):
+        return segment[0].rpartition("/")[2]
     shared = os.path.commonprefix([_EVENT_FOLDER.sub("", name) for name in names])  # noqa: RUF071
     shared = re.sub(r"(?:[\W_]+[a-fA-F]*\d[\da-fA-F]*)*[\W_]*$|\d+$", "", shared, count=1)
     return shared.rpartition("/")[2]

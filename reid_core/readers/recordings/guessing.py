@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from reid_core.readers.recordings.stamps import DAY, MONTH, MONTH_NAME, YEAR, Stamp
+from reid_core.readers.recordings.stamps import DAY, MONTH, MONTH_NAME, YEAR, ZONE_NAME, Stamp
 
 _ONE_OR_TWO = rf"(?:{DAY}|[1-9])"
 _DATE = (
@@ -14,11 +14,15 @@ _DATE = (
 _TIME = (
     r"(?P<hour>[01]\d|2[0-3]|\d(?=\D))\D?(?P<minute>[0-5]\d)"
     r"(?:\D?(?P<second>[0-5]\d)(?:s|\.(?P<fraction>\d{1,6})|(?P<milli>\d{3}))?)?(?!\d)"
-    r"(?:\W?(?P<half>[AP]M)(?![a-z]))?"
+    r"(?:[\W_]?(?P<half>[AP]M)(?![a-z]))?"
 )
 _ZONE = (
     r"(?:Z|UTC|GMT)(?![a-z+-])|(?:UTC|GMT)[+-]1?\d(?![\d:_])"
     r"|(?:UTC|GMT)?(?:\+[01]\d[:_-]?|-(?:0\d|1[0-2])[:_]?)(?:00|30|45)(?!\d|[:_.-][0-5]\d(?!\d))"
+    rf"|{ZONE_NAME}(?![a-z\d+])|\+(?:0\d|1[0-4])(?!\d|[:_.-]\d)"
+    # -05 and -05-00 could be serials, unless they go on as the ISO 8601 time before them does.
+    r"|(?<=T\d\d:\d\d:\d\d)-(?:0\d|1[0-2])(?![\d:])"
+    r"|(?<=T\d\d-\d\d-\d\d)-(?:0\d|1[0-2])-(?:00|30)(?!\d|-\d)"
 )
 _END = r" ?[-_~] ?[0-2]\d\D?[0-5]\d\D?[0-5]\d(?!\d)"
 STAMP = re.compile(
@@ -34,6 +38,7 @@ CHANNEL = re.compile(r"(?<![a-z\d])(?:ch|chn|channel|cam|camera|c|d)[ _-]?\d{1,4
 """A word that numbers a camera: ch01, Camera 2 or Hikvision's D03."""
 
 _DATED_FOLDER = re.compile(rf"{YEAR}(?:\D?{MONTH}(?:\D?{DAY}.*)?)?|{DAY}\D{DAY}\D{YEAR}")
+_UNPADDED_DATE = re.compile(rf"(?<!\d)({YEAR})([-/.])({MONTH}|[1-9])\2({_ONE_OR_TWO})(?!\d)")
 _PAIR = re.compile(r"\d\d")
 _MINUTE_AND_SECOND = re.compile(r"\d\d\D?\d\d")
 _DIGITS_IN_DATE = 8
@@ -76,7 +81,7 @@ def guess(path: list[str]) -> Guess:
     >>> found.folders, found.label, found.stamp["hour"]
     (('site',), 'ch01', '09')
     """
-    *above, name = path
+    *above, name = _padded(path)
     is_dated = dated_folders(above, name)
     folders = tuple(folder for folder, dated in zip(above, is_dated, strict=True) if not dated)
     dates = [folder for folder, dated in zip(above, is_dated, strict=True) if dated]
@@ -106,6 +111,7 @@ def guess(path: list[str]) -> Guess:
 
 def dated_folders(folders: list[str], name: str = "") -> list[bool]:
     """Whether each folder above a file's ``name`` gives a date, a part of one, or an hour."""
+    folders = _padded(folders)
     found, digits = [], 0
     for place, folder in enumerate(folders, 1):
         # Two digits after a whole date are an hour above a name such as 15.30, or else a camera.
@@ -125,6 +131,14 @@ def dated_folders(folders: list[str], name: str = "") -> list[bool]:
 def nearest_name(folders: list[str]) -> str:
     """The last of some folders that is not a day's, for a recording whose path names no camera."""
     return next((name for name in reversed(folders) if name and not DATE.fullmatch(name)), "camera")
+
+
+def _padded(parts: list[str]) -> list[str]:
+    """A path's parts with two digits for each month and day, as in 2024/03/04 for 2024/3/4."""
+    path = _UNPADDED_DATE.sub(
+        lambda date: date[2].join([date[1], date[3].zfill(2), date[4].zfill(2)]), "/".join(parts)
+    )
+    return path.split("/") if parts else []
 
 
 def _stamp_of(match: re.Match[str]) -> Stamp:

@@ -4,9 +4,10 @@ import re
 from dataclasses import dataclass
 
 from reid_core._support.errors import InputError
-from reid_core.readers.recordings.stamps import DAY, MONTH, MONTH_NAME, YEAR, Stamp
+from reid_core.readers.recordings.stamps import DAY, MONTH, MONTH_NAME, YEAR, ZONE_NAME, Stamp
 
 _UNPADDED = r"(?<!\d)\d(?!\d)"
+_OFFSET = r"(?:utc|gmt)?[+-](?:[01]\d|\d)(?:[:_-]?(?:00|30|45))?"
 _FIELDS = {
     "{camera}": ("camera", r"[^/]+?"),
     "%Y": ("year", YEAR),
@@ -20,7 +21,7 @@ _FIELDS = {
     "%S": ("second", r"[0-5]\d"),
     "%f": ("fraction", r"\d{1,9}"),
     "%p": ("half", r"[ap]m"),
-    "%z": ("zone", r"(?:utc|gmt)?[+-](?:[01]\d|\d)(?:[:_-]?(?:00|30|45))?|z|utc|gmt"),
+    "%z": ("zone", rf"{_OFFSET}|z|utc|gmt|{ZONE_NAME}|(?-i:[A-Z]{{2,4}}T)"),
     "%s": ("unix", r"\d{10}"),
 }
 _WILDCARDS = {

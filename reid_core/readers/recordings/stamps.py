@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 from datetime import timezone as fixed_zone
 from zoneinfo import ZoneInfo
 
@@ -18,6 +18,16 @@ Stamp = Mapping[str, str]
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 MONTH_NAME = f"(?a:(?:{'|'.join(MONTHS)})[a-z]{{0,6}})"
+
+_HOURS_AHEAD = {
+    "Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "SAST": 2, "MSK": 3,
+    "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "HST": -10,
+    "AKST": -9, "AKDT": -8, "SGT": 8, "HKT": 8, "JST": 9, "KST": 9, "NZST": 12, "NZDT": 13,
+    "AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11,
+}  # fmt: skip
+_OF_SEVERAL_ZONES = ("AST", "BST", "CST", "IST")
+ZONE_NAME = f"(?-i:{'|'.join([*_HOURS_AHEAD, *_OF_SEVERAL_ZONES])})"
+"""A zone's abbreviation. It must be in capitals, lest it be a word of a camera's name."""
 _OFFSET = re.compile(r"([+-])(\d\d?)\D?(\d\d)?$")
 _NEEDED = ("year", "month", "day", "hour", "minute")
 
@@ -37,18 +47,18 @@ def seconds_of(stamp: Stamp, timezone: str) -> float:
     if year < 100:
         year += 1900 if year >= 70 else 2000
     month = stamp["month"].lower()
-    if half := stamp.get("half"):
+    if (half := stamp.get("half")) and hour <= 12:
         hour = hour % 12 + (12 if half.lower() == "pm" else 0)
-    zone = _zone(stamp.get("zone", ""), timezone)
     second, microsecond = int(stamp.get("second") or 0), int(fraction[:6].ljust(6, "0"))
     month_number = int(month) if month.isdecimal() else MONTHS.index(month[:3]) + 1
     try:
-        moment = datetime(year, month_number, day, hour, minute, second, microsecond, zone)
+        moment = datetime(year, month_number, day, hour, minute, second, microsecond)
     except ValueError:
         raise InputError(
             f"Its name has the date {year}-{month}-{day:02}, which is in no calendar. "
             "Rename it, or list it in a footage.csv."
         ) from None
+    moment = _in_zone(moment, stamp.get("zone", "").upper(), timezone)
     if moment.utcoffset() != moment.replace(fold=1).utcoffset():
         raise InputError(
             f"Its name has the time {moment:%Y-%m-%d %H:%M:%S}, which daylight saving in "
@@ -58,9 +68,21 @@ def seconds_of(stamp: Stamp, timezone: str) -> float:
     return moment.timestamp()
 
 
-def _zone(text: str, default: str) -> tzinfo:
-    """The zone of "Z", "UTC", "GMT+1", "-0500" or "+01_00", or the default for ""."""
-    if offset := _OFFSET.search(text):
+def _in_zone(moment: datetime, zone: str, default: str) -> datetime:
+    """A time in a zone such as "Z", "EDT", "GMT+1", "-0500" or "+01_00", or the default for ""."""
+    if offset := _OFFSET.search(zone):
         ahead = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
-        return fixed_zone(-ahead if offset[1] == "-" else ahead)
-    return UTC if text else ZoneInfo(default)
+        return moment.replace(tzinfo=fixed_zone(-ahead if offset[1] == "-" else ahead))
+    local = moment.replace(tzinfo=ZoneInfo(default))
+    if not zone:
+        return local
+    # The site's own zone comes first: PST is another zone in Manila than in Seattle.
+    for each in (local, local.replace(fold=1)):
+        if each.tzname() == zone:
+            return moment.replace(tzinfo=fixed_zone(each.utcoffset() or timedelta()))
+    if zone not in _HOURS_AHEAD:
+        raise InputError(
+            f"Its name has the zone {zone}, which could mean several, and which {default} is not "
+            "in at that time. Set timezone to the recorder's, or list it in a footage.csv."
+        )
+    return moment.replace(tzinfo=fixed_zone(timedelta(hours=_HOURS_AHEAD[zone])))
