@@ -23,6 +23,8 @@ SYNONYMS = {
     "thumbnail": "thumbnail",
     "key": "key",
     "path": "path filepath filename file imagepath imgpath image img video videopath",
+    "video": "video videopath videofile clip recording",
+    "id": "id",
     "source": "source",
     "frame": "frame",
     "class": "classname class cls category",
@@ -54,7 +56,9 @@ _OF_TIMES = ("", *_UNITS)
 # What may follow a spelling: "camids" is a camera, but "start_index" is no time.
 _ENDINGS = {
     **dict.fromkeys(("camera", "tracklet", "label", "frame", "class"), _OF_NAMES),
-    **dict.fromkeys(("clock", "split", "source", "path"), ("", "s", "id", "name", "names")),
+    **dict.fromkeys(
+        ("clock", "split", "source", "path", "video"), ("", "s", "id", "name", "names")
+    ),
     **dict.fromkeys(("start", "end"), _OF_TIMES),
     "box": ("", "es"),
     "features": ("", "s"),

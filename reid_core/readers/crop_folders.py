@@ -56,12 +56,12 @@ class CropFolder(Source):
         tracklets = crop_layouts.by_folder(images)
         cameras = crop_layouts.cameras_of({tracklet.camera for tracklet in tracklets})
         refused = set()
-        for tracklet in tracklets:
+        for tracklet, fault in zip(tracklets, crop_layouts.faults(tracklets), strict=True):
             name = f"{tracklet.camera}/{tracklet.tracklet}"
             files = [images[path] for path in tracklet.paths]
             if not cameras[tracklet.camera]:
                 yield from (PassedOver(file, "Its class is not person.") for file in files)
-            elif not (fault := crop_layouts.why_no_tracklet(tracklet)):
+            elif not fault:
                 chosen = crops.spread(tracklet.paths, settings.footage.crops)
                 context = FolderContext(
                     crops=settings.footage.crops,

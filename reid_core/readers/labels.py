@@ -26,7 +26,7 @@ def read_labels(url: str | Path) -> pd.DataFrame:
     """The text columns ``camera``, ``tracklet`` and ``label``, and any ``source`` and ``start``."""
     with naming(str(url)):
         if not (file := find_file(absolute(url))):
-            raise InputError("There is no such file. Check the path given to --labels.")
+            raise InputError("There is no such file. Check the path given as `labels`.")
         sheet, _ = sheets.read_sheet(read_bytes(file.url), _VOCABULARY, [*_TRACK, "label"])
         sheets.require_values(sheet, *_TRACK)
         labels = sheet.assign(**{name: sheets.ids(sheet[name]) for name in (*_TRACK, "label")})

@@ -99,9 +99,8 @@ def _open(file: File) -> _Archive:
 
 def _crop_folders(images: Sequence[str]) -> list[Crops]:
     tracklets = crop_layouts.by_folder(images)
-    for tracklet in tracklets:
-        if fault := crop_layouts.why_no_tracklet(tracklet):
-            raise InputError(fault)
+    if fault := next(filter(None, crop_layouts.faults(tracklets)), ""):
+        raise InputError(fault)
     cameras = crop_layouts.cameras_of({tracklet.camera for tracklet in tracklets})
     # The folder that was zipped is no part of a camera's name.
     if len({folder.partition("/")[0] for folder in cameras}) == 1:

@@ -21,11 +21,12 @@ _BLOCK_ROWS = 4096  # Rows summed at once, which bounds their copy in float64.
 def tracklet_numbers(rows: pd.DataFrame) -> Array:
     """(rows,) the tracklet that each row is a frame of, from 0 in order of appearance.
 
-    Rows are frames of one tracklet if they share a camera, id, clock, split and ``key``, and
-    follow each other within `LONGEST_PAUSE`. A row with no id is a tracklet of its own.
+    Rows are frames of one tracklet if they share a camera, id, clock, split, ``key`` and ``video``,
+    and follow each other within `LONGEST_PAUSE`. A row with no id is a tracklet of its own.
     """
     own_number = pd.Series(np.where(rows["tracklet"] == "", rows.index, -1))
-    by_id = rows.groupby(["camera", "tracklet", "clock", "split", "key", own_number], sort=False)
+    shared = ["camera", "tracklet", "clock", "split", "key", "video"]
+    by_id = rows.groupby([*shared, own_number], sort=False)
     if by_id.ngroups == len(rows):
         return np.arange(len(rows))
 

@@ -19,7 +19,7 @@ from reid_core.tracklets.times import FURTHEST, to_seconds
 COLUMNS = ("camera", "tracklet", "start", "end", "clock", "label", "distractor", "split")
 BOX_COLUMNS = ("left", "top", "width", "height")
 """A ``box`` as four columns, in pixels."""
-INPUT_COLUMNS = (*COLUMNS, *BOX_COLUMNS, "key")
+INPUT_COLUMNS = (*COLUMNS, *BOX_COLUMNS, "key", "video")
 """The columns of one value a row that `Tracklets.from_columns` reads."""
 SPLITS = ("train", "query", "gallery")
 UNEVEN = "The rows of 'features' differ in length; they must all agree."
@@ -54,12 +54,18 @@ class Tracklets:
 
     @classmethod
     def from_columns(
-        cls, columns: Mapping[str, Any], *, timezone: str = "UTC", check_sense: bool = False
+        cls,
+        columns: Mapping[str, Any],
+        *,
+        timezone: str = "UTC",
+        check_sense: bool = False,
+        keep: NDArray[np.bool_] | None = None,
     ) -> Self:
         """Validate the columns that ``docs/inputs.md`` lists, and pool each tracklet's frames.
 
         ``check_sense`` also refuses what `plausibility` finds, as suits a user's own table. Its
         times escape suspicion as ``timedelta64``, or if ``columns["unit_is_stated"]`` is true.
+        ``keep`` is (rows,), and false for those to leave out once all have been validated.
 
         >>> table = Tracklets.from_columns(
         ...     {"features": [[3.0, 0], [3, 8]], "camera": [1, 1], "tracklet": [7, 7]}
@@ -78,9 +84,18 @@ class Tracklets:
             plausibility.check_unit(rows)
         if columns.get("thumbnail") is not None:
             rows["thumbnail"] = _checked_thumbnails(columns["thumbnail"], len(rows))
-        tracklet = pooling.tracklet_numbers(rows.assign(key=_export_keys(columns, len(rows))))
+        rows["key"] = _export_keys(columns, len(rows))
+        rows["video"] = _text(_column(columns, "video", len(rows)), "video")
+        frame_boxes = _checked_boxes(columns, len(rows))
+        if keep is not None:
+            if (rows["tracklet"] == "").all():  # They still go by their places in the file.
+                rows["tracklet"] = rows.index.astype("str")
+            features, rows = features[keep], rows[keep].reset_index(drop=True)
+            frame_boxes = None if frame_boxes is None else frame_boxes[keep]
+        tracklet = pooling.tracklet_numbers(rows)
+        rows = rows.drop(columns=["key", "video"])
         boxes = None
-        if (frame_boxes := _checked_boxes(columns, len(rows))) is not None:
+        if frame_boxes is not None:
             boxes = pooling.pool_boxes(frame_boxes, rows["start"].to_numpy(), tracklet)
         if tracklet.max(initial=-1) + 1 < len(rows):
             features = pooling.pool_features(features, tracklet)
@@ -156,6 +171,7 @@ def checked_rows(columns: Mapping[str, Any], count: int, timezone: str) -> pd.Da
     rows = pd.DataFrame({name: _text(given[name], name) for name in names})
     rows["camera"] = respell(rows["camera"])
     rows["label"] = rows["label"].replace("-1", "")
+    rows["tracklet"] = rows["tracklet"].replace("-1", "")
     rows["split"] = rows["split"].str.lower().replace("", "train")
     rows["start"], rows["dated"] = to_seconds(given["start"], timezone=timezone, name="start")
     end, end_dated = to_seconds(given["end"], timezone=timezone, name="end")

@@ -216,10 +216,18 @@ def test_of_crops_sorted_by_class_only_people_are_read(tmp_path, kit):
         ("ann/cam1/a.jpg", "names a camera where a track id should be"),
         ("door/2024-01-31/a.jpg", "no track id"),
         ("track/crops/person/a.jpg", "no track id"),
+        ("site/door/id0_frame1.jpg site/door/id1_frame1.jpg", "several track ids"),
+        ("0001/door/1.jpg 0002/door/1.jpg 0002/yard/1.jpg", "PERSON/CAMERA"),
+        (" ".join(f"{name}/door/1.jpg" for name in "abcde"), "PERSON/CAMERA"),
         ("MOT17-02/img1/000001.jpg", "seqinfo.ini"),
     ],
 )
 def test_a_layout_without_track_ids_is_refused(tmp_path, kit, name, message):
-    save(tmp_path, name)
+    save(tmp_path, *name.split())
     with pytest.raises(InputError, match=message):
         kit.read(tmp_path)
+
+
+def test_numbered_cameras_and_images_are_not_taken_for_people(tmp_path, kit):
+    save(tmp_path, "1/ann/person_1.jpg", "1/ann/person_2.jpg", "2/ann/id7_1.jpg", "2/ann/id7_2.jpg")
+    assert rows(kit.read(tmp_path), "camera", "tracklet") == [("1", "ann"), ("2", "ann")]

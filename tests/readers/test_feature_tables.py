@@ -265,3 +265,42 @@ def test_what_stays_unread_comes_with_the_line_that_converts_it(tmp_path, kit, n
     (tmp_path / name).write_bytes(data)
     with pytest.raises(InputError, match=remedy):
         kit.read(tmp_path / name)
+
+
+def frames(folder, **columns):
+    """Six rows of one camera, as a CSV and as Parquet. Each row's features are its own axis."""
+    table = pd.DataFrame({"camera": "door", "features": np.eye(6).tolist(), **columns})
+    table.to_csv(folder / "a.csv", index=False)
+    table.to_parquet(folder / "b.parquet")
+
+
+@pytest.mark.parametrize(
+    ("columns", "pooled", "note"),
+    [
+        ({"track_id": [7, 7, -1, -1, 8, 8]}, ["01", "45"], "2 frames whose id is -1"),
+        ({"track_id": [7, 8, -1, -1, -1, 9]}, [*"012345"], ""),
+        ({"track_id": 1, "video": [*"aaabbb"]}, ["012", "345"], ""),
+        ({"track_id": 1, "frame": 1, "file": ["a.mp4", "b.mp4"] * 3}, ["024", "135"], ""),
+        ({"track_id": 1, "frame": 1, "file": [f"{n}.jpg" for n in range(6)]}, ["012345"], ""),
+        ({"id": [1, 2] * 3, "frame": [1, 1, 2, 2, 3, 3]}, ["024", "135"], ""),
+        ({"id": range(6)}, [*"012345"], ""),
+        ({"class_name": ["car", "Person"] * 3, "class_id": [2, 0] * 3}, [*"135"], "class car"),
+    ],
+)
+def test_only_the_frames_of_one_person_are_pooled(tmp_path, kit, columns, pooled, note):
+    frames(tmp_path, **columns)
+    for table in kit.read(tmp_path):
+        assert ["".join(map(str, np.flatnonzero(row))) for row in table.features] == pooled
+        assert [note in each for each in table.notes] == [True] * bool(note)
+
+
+def test_rows_with_no_id_keep_their_places_when_others_are_left_out(tmp_path, kit):
+    frames(tmp_path, category=["car", "person"] * 3)
+    assert kit.read(tmp_path)[0].rows["tracklet"].tolist() == ["1", "3", "5"]
+
+
+@pytest.mark.parametrize("name", ["id", "class_id"])
+def test_a_column_that_may_be_the_label_is_refused(tmp_path, kit, name):
+    frames(tmp_path, **{name: [0, 2] * 3})
+    with pytest.raises(InputError, match="'label'"):
+        kit.read(tmp_path)

@@ -71,6 +71,7 @@ WRITTEN = {
     "decimal commas": columns(PEOPLE, "frame id x=1.0*x y w h", sep=";", decimal=","),
     "list": PEOPLE[["frame", "id"]].assign(bbox=PEOPLE.iloc[:, 2:].to_numpy().tolist()).to_csv(),
     "unconfirmed": "1,-1,5,5,9,9\n1,-1,7,7,9,9\n1,,7,7,9,9\n" + bare(PEOPLE, MOT),
+    "Town Centre": bare(PEOPLE, "id frame-1 1 1 x y x+8 y+8 x y x+w y+h"),
     "KITTI": "".join(
         f"{f - 1} {k} {'Car' if k == 20 else 'Pedestrian'} 0 0 -1.5 {x} {y} {x + w} {y + h} 1 1\n"
         for f, k, x, y, w, h in MIXED.to_numpy()
@@ -94,6 +95,7 @@ def test_what_is_left_out_is_noted():
     ("text", "message"),
     [
         (bare(PEOPLE, "frame id x+1000 y+500 w h"), "outside the frame, which is 320 x 160"),
+        (bare(PEOPLE, "frame id 1 1 x y w h"), "as flags would"),
         (bare(PEOPLE, "frame -1 x y w h"), "may be detections"),
         (bare(MIXED, f"{MOT} car"), "seventh column"),
         (bare(PEOPLE[::2], "frame id (x+50)/W (y+50)/H w/W h/H"), "centre or their corner"),

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from reid_core._support.errors import InputError
 from reid_core.readers import boxes, datasets, sheets
 from reid_core.readers.columns import box_form, unit_of
+from reid_core.readers.listing import VIDEO_SUFFIXES
 from reid_core.readers.tables.format import Columns, stack
 from reid_core.tracklets.table import check_column
 
@@ -19,14 +20,18 @@ def assemble(columns: Columns, headings: Mapping[str, str]) -> Columns:
     if "features" in columns:
         columns["features"] = _without_single_axes(columns["features"])
     if "path" in columns:
-        columns = _from_image_names(_text(columns.pop("path"))) | columns
+        paths = as_text(columns.pop("path"))
+        if "camera" not in columns:
+            columns = _from_image_names(paths) | columns
+        elif paths.str.lower().str.endswith(tuple(VIDEO_SUFFIXES)).any():
+            columns["video"] = paths
     for name in columns.keys() & {"start", "end"}:
         if unit := unit_of(headings.get(name, "")):
             columns["unit_is_stated"] = True
         if unit not in (None, 1):
             columns[name] = _numbers(columns[name], name) / unit
     if "date" in columns:
-        columns |= _with_dates(columns, _text(columns.pop("date")))
+        columns |= _with_dates(columns, as_text(columns.pop("date")))
     return _with_box(columns, headings)
 
 
@@ -54,14 +59,15 @@ def _without_single_axes(features: np.ndarray) -> np.ndarray:
     return features.reshape(len(features), longer[0]) if len(longer) == 1 else features
 
 
-def _text(values: ArrayLike) -> pd.Series:
+def as_text(values: ArrayLike) -> pd.Series:
+    """A column of any type as text, which is empty for a missing value."""
     items = np.ravel(values).tolist()
     decoded = [item.decode(errors="replace") if isinstance(item, bytes) else item for item in items]
     return pd.Series(decoded, dtype=object).astype("str").fillna("").str.strip()
 
 
 def _numbers(values: ArrayLike, name: str) -> pd.Series:
-    text = _text(values).replace("", "nan")
+    text = as_text(values).replace("", "nan")
     try:
         return text.astype(np.float64)
     except ValueError:
@@ -87,7 +93,7 @@ def _with_dates(columns: Columns, dates: pd.Series) -> Columns:
     """The times of day among ``start`` and ``end``, with the date before them."""
     joined = {}
     for name in columns.keys() & {"start", "end"}:
-        times = _text(columns[name])
+        times = as_text(columns[name])
         if len(dates) == len(times) and times.str.contains(":").any():
             joined[name] = sheets.with_dates(times, dates)
     return joined

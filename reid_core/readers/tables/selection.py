@@ -17,7 +17,11 @@ _NAMES = (
     "date",
     "thumbnail",
     "key",
+    "video",
     "path",
+    "id",
+    "frame",
+    "class",
     "box",
     "corners",
     *sorted(SIDES),
@@ -48,7 +52,7 @@ class Selection:
 def is_header(cells: Sequence[str]) -> bool:
     """Whether a line names a camera, or else features and the images that they describe."""
     names = VOCABULARY.names_in(cells)
-    return "camera" in names or ("path" in names and bool(feature_headings(cells)))
+    return "camera" in names or bool(names & {"path", "video"} and feature_headings(cells))
 
 
 def feature_headings(headings: Sequence[str]) -> list[str]:
@@ -94,8 +98,16 @@ def others_of(headings: Sequence[str]) -> dict[str, str]:
     unused = set(SIDES) if chosen.keys() & {"box", "corners"} else set(SIDES) - {*box_form(chosen)}
     if "box" in chosen:
         unused.add("corners")
-    if "camera" in chosen:
+    if "tracklet" in chosen:
+        unused.add("id")
+    elif {"id", "frame"} <= chosen.keys():  # Beside a frame, as in a track file, it is a track's.
+        chosen["tracklet"] = chosen.pop("id")
+    if not chosen.keys() & {"tracklet", "id"}:
+        unused.add("video")
+    # In a table of frames, a path may name each one's video.
+    if "camera" in chosen and ("video" in chosen or not {"tracklet", "frame"} <= chosen.keys()):
         unused.add("path")
+    unused.add("frame")
     return {name: heading for name, heading in chosen.items() if name not in unused}
 
 

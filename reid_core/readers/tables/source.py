@@ -1,7 +1,7 @@
 """A file of ready-made features, in any of the `FORMATS`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,7 @@ from reid_core.readers.columns import plain
 from reid_core.readers.listing import Listing
 from reid_core.readers.recordings.footage_csv import is_footage_csv
 from reid_core.readers.source import Context, Outline, PassedOver, Source, View
-from reid_core.readers.tables import assembly, selection
+from reid_core.readers.tables import assembly, people, selection
 from reid_core.readers.tables.format import Columns, TableFile
 from reid_core.readers.tables.matlab import MatlabFile
 from reid_core.readers.tables.npz import NpzFile
@@ -64,9 +64,13 @@ class Table(Source):
                     yield cls(name, file.url, (file,), context)
 
     def read(self, settings: Settings, threads: int) -> Tracklets:
-        """Validate the table, and pool each tracklet's frames."""
+        """Validate the table, keep the people, and pool each tracklet's frames."""
         columns, _ = self.load(whole=True)
-        return Tracklets.from_columns(columns, timezone=settings.timezone, check_sense=True)
+        keep, notes = people.rows_to_keep(columns)
+        table = Tracklets.from_columns(
+            columns, timezone=settings.timezone, check_sense=True, keep=keep
+        )
+        return replace(table, notes=notes)
 
     def inspect(self, settings: Settings) -> Outline:
         """Its cameras and times, read without its features, and the columns that are used."""

@@ -81,15 +81,15 @@ class TrackFolder:
     def __init__(self, url: str, placements: Sequence[Placement]) -> None:
         self._url = url
         self._is_one_file = bool(single := find_file(url))
-        with naming("--tracks"):
+        with naming("`footage.tracks`"):
             self.files: Mapping[str, File] = {"": single} if single else list_folder(url)
         self._names = {name.lower(): name for name in self.files} | {n: n for n in self.files}
         self._placements = placements
         self._owners = Counter(key for each in placements for key in set(_keys(each)))
         if single and len(placements) > 1 and not self._shared:
             raise InputError(
-                f"--tracks {url} is one file, for several videos. Give a folder, or give the file "
-                "a column 'camera' or 'video'."
+                f"`footage.tracks` {url} is one file, for several videos. Give a folder, or give "
+                "the file a column 'camera' or 'video'."
             )
 
     def tracks_of(self, placement: Placement) -> Supplied:

@@ -14,6 +14,8 @@ BOX = ("box_1", "box_2", "box_3", "box_4")
 MOT = ("frame", "tracklet", *BOX)
 
 KITTI = "Tracks are read as KITTI's: frame, id, class, three others, and the box's corners."
+TOWN_CENTRE = "Tracks are read as Oxford Town Centre's: id, frame, two flags, head and body."
+WITH_CORNERS = (KITTI, TOWN_CENTRE)
 _AS_MOT = "Tracks are read as MOTChallenge's: frame, id, box."
 _AS_AI_CITY = "Tracks are read as AI City's: camera, id, frame, box."
 _WITH_INDEX = "Tracks are read as a row number, and then frame, id, box."
@@ -24,6 +26,8 @@ _LAYOUTS = {
     "Tracks are read as id, frame, box.": ("tracklet", "frame", *BOX),
 }
 _KITTI_COLUMNS = {0: "frame", 1: "tracklet", 2: "class", **dict(enumerate(BOX, 6))}
+# The fourth column is 0 where the body's box is not valid.
+_TOWN_CENTRE_COLUMNS = {0: "tracklet", 1: "frame", 3: "score", **dict(enumerate(BOX, 8))}
 
 # Another layout must make boxes overlap this much more than MOTChallenge's does. At 5 frames a
 # second or more the right one gives 0.5 to 0.95, and a wrong one about 0. Set by judgement.
@@ -41,6 +45,8 @@ def name_columns(cells: pd.DataFrame) -> tuple[pd.DataFrame, str]:
     if len(cells) and cells.shape[1] > max(_KITTI_COLUMNS) and numbers[2].isna().all():
         table = numbers[list(_KITTI_COLUMNS)].rename(columns=_KITTI_COLUMNS)
         return table.assign(**{"class": cells[2]}), KITTI
+    if _is_town_centre(numbers):
+        return numbers[list(_TOWN_CENTRE_COLUMNS)].rename(columns=_TOWN_CENTRE_COLUMNS), TOWN_CENTRE
     tables = {
         remark: numbers.iloc[:, : len(names)].set_axis(names, axis=1)
         for remark, names in _LAYOUTS.items()
@@ -59,6 +65,14 @@ def is_steady(values: pd.Series, tracklet: pd.Series) -> bool:
     """Whether some values stay the same along each track, as a class does."""
     commonest = values.groupby(tracklet).value_counts().groupby(level=0).max()
     return bool(commonest.sum() >= _STEADY_SHARE * len(values))
+
+
+def _is_town_centre(numbers: pd.DataFrame) -> bool:
+    """Whether two flags stand where a box would begin, and the last four columns are corners."""
+    if numbers.empty or numbers.shape[1] != max(_TOWN_CENTRE_COLUMNS) + 1:
+        return False
+    are_corners = (numbers[10] > numbers[8]) & (numbers[11] > numbers[9])
+    return bool(numbers[[2, 3]].isin([0, 1]).all(axis=None) and are_corners.mean() > 0.5)
 
 
 def _score_and_class(rest: pd.DataFrame, table: pd.DataFrame) -> dict[str, pd.Series]:

@@ -108,7 +108,7 @@ def _cells(lines: list[str], first: int, headings: list[str]) -> pd.DataFrame:
 
 def _by_layout(cells: pd.DataFrame) -> Lines:
     table, remark = layouts.name_columns(cells)
-    return Lines(table, boxes.CORNERS if remark == layouts.KITTI else None, remark)
+    return Lines(table, boxes.CORNERS if remark in layouts.WITH_CORNERS else None, remark)
 
 
 def _under_header(headings: list[str], cells: pd.DataFrame) -> Lines:

@@ -100,6 +100,8 @@ def interpret(
         raise InputError(
             f"Line {table.index[inverted][0]} has a negative width or height. {FORMAT}"
         )
+    if table["tracklet"].nunique() > 1 and np.isin(sized[:, :2], (0, 1)).all():
+        raise InputError(f"Every box has 0 or 1 for its left and top, as flags would. {FORMAT}")
     table, on_classes = classes.keep_people(table, class_names)
     table = table[list(MOT)].drop_duplicates()
     if (repeated := table.duplicated(["frame", "tracklet"])).any():
@@ -121,7 +123,7 @@ def _confirmed(table: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     if unconfirmed.all():
         raise InputError(
             "No line has a track id that is a number from 0 up, so these may be detections. "
-            "Track them first, or leave out --tracks."
+            "Track them first, or give no tracks, so that the detector runs."
         )
     note = f"Left out {counted(int(unconfirmed.sum()), 'line')} whose id is -1 or no number."
     return table[~unconfirmed], [note]
