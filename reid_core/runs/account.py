@@ -73,7 +73,7 @@ class Account:
 
 def account_of(plan: Plan, *, in_full: bool = False) -> Account:
     """The account of the sources that may be new. ``in_full``, it opens and describes them all."""
-    pending = plan.pending()
+    pending = plan.inventory.pending()
     account = Account(plan.settings.timezone, len(pending), len(plan.sources) - len(pending))
     sources: Sequence[Source] = plan.sources if in_full else pending
     for number, source in enumerate(sources):

@@ -37,7 +37,7 @@ class Entered:
 
 def enter(batch: Batch, working: WorkingCopy, plan: Plan) -> Entered:
     """Add the batch's further tracklets, apply its corrections, and drop its repeats."""
-    registered = register(working.sources, batch.arrivals, batch.rows, plan.is_gone)
+    registered = register(working.sources, batch.arrivals, batch.rows, plan.inventory.is_gone)
     working.sources = registered.sources
     working.part_sizes |= batch.part_sizes
     new = _as_table_rows(batch, registered.origins, working)

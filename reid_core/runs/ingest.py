@@ -58,7 +58,7 @@ class Batch:
 
 def ingest(plan: Plan, manifest: Manifest, runner: Runner) -> Batch:
     """Read the arrivals. The first to hold tracklets fixes the manifest's kind of features."""
-    arrivals = sorted(plan.arrivals, key=lambda arrival: not arrival.source.embedded)
+    arrivals = sorted(plan.inventory.arrivals, key=lambda arrival: not arrival.source.embedded)
     embedder = _embedder(plan, manifest)
     accepted: list[Arrival] = []
     noted: dict[str, list[str]] = defaultdict(list)
@@ -120,7 +120,7 @@ def _without(batch: Batch, faults: dict[int, str]) -> Batch:
 
 def _embedder(plan: Plan, manifest: Manifest) -> dict[str, Any] | None:
     """The description of the run's embedder, if it needs one, checked against the store's."""
-    sources = [arrival.source for arrival in plan.arrivals]
+    sources = [arrival.source for arrival in plan.inventory.arrivals]
     changed = bool(manifest.embedder) and plan.settings.embedder != plan.before.embedder
     embedder = prepare(plan.settings, sources, check_embedder=changed)
     if embedder and manifest.embedder and embedder != manifest.embedder:

@@ -3,9 +3,6 @@
 import os
 import time
 from collections.abc import Callable
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
 
 from reid_core._support.errors import InputError
 from reid_core._support.files import absolute, exists, find_file
@@ -14,10 +11,11 @@ from reid_core._support.release import release
 from reid_core.readers.discovery import Discovery, discover
 from reid_core.readers.source import Faulty, Source
 from reid_core.readers.videos import Video
-from reid_core.runs import contexts, retention
+from reid_core.runs import retention
 from reid_core.runs.contents import Contents, within
+from reid_core.runs.inventory import Inventory
 from reid_core.runs.request import Outcome, Request
-from reid_core.runs.sources import Arrival, url_of
+from reid_core.runs.sources import url_of
 from reid_core.settings.effects import fit_settings, reading_settings
 from reid_core.settings.loading import resolve
 from reid_core.store.arrays import ArrayStore
@@ -27,9 +25,6 @@ from reid_core.store.migrations import migrate
 from reid_core.store.store import Store
 
 _REASONS_SHOWN = 3
-_VANISHED = 16
-"""How many files may each have grown and been renamed since the last run. Trying one against an
-arrival reads a megabyte. Any others are still known by their first tracklet, if it had ended."""
 
 
 class Plan:
@@ -43,6 +38,7 @@ class Plan:
     inputs : the URLs of the files and folders that were listed in full.
     discovery : what they hold, and what is passed over.
     sources : those sources, less the ``waiting`` ones that are still being written.
+    inventory : which of them have to be read.
     cutoff : tracklets recorded before this time are past their retention.
     """
 
@@ -64,55 +60,11 @@ class Plan:
         self.sources = [each for each in found if not request.scheduled or self._settled(each)]
         self.waiting = len(found) - len(self.sources)
         self.contents = Contents(store.nodes, self.sources)
+        # Other code, or a refit, may be able to read what was set aside.
+        tried = {entry.state for entry in base.set_aside if entry.release == release()}
+        broken = set() if request.refit else tried
+        self.inventory = Inventory(self.sources, self.contents, self.known, broken, self.cutoff)
         self._has_new_corrections = logged_after(store.nodes, base.corrections)
-
-    @cached_property
-    def offered(self) -> list[Arrival]:
-        """Every source, whether or not it needs reading. The contents must be complete."""
-        return [*map(self._as_arrival, self.sources)]
-
-    def pending(self) -> list[Source]:
-        """The sources that may have to be read, as far as that is plain without reading any."""
-        if self.contents.complete:
-            return [arrival.source for arrival in self.arrivals]
-        return [
-            source
-            for source in self.sources
-            if not self.contents.knows(source) or self._needs_reading(self._as_arrival(source))
-        ]
-
-    @cached_property
-    def broken(self) -> set[str]:
-        """The states of the sources that are set aside, and not to be tried again in this run."""
-        if self.request.refit:
-            return set()
-        return {entry.state for entry in self.base.set_aside if entry.release == release()}
-
-    @cached_property
-    def arrivals(self) -> list[Arrival]:
-        """The sources that have to be read: new, revised or differently described."""
-        records = self._records
-        # Of several copies, the one that the store has read speaks for all.
-        distinct: dict[str, Arrival] = {}
-        for arrival in self.offered:
-            record = records.get(arrival.content)
-            if arrival.content not in distinct or (record and record.place == arrival.place):
-                distinct[arrival.content] = arrival
-
-        by_place = {record.place: record for record in records.values() if not record.revised}
-
-        def with_earlier(arrival: Arrival) -> Arrival:
-            # The second finds a file that was renamed, which by itself needed no reading.
-            earlier = (
-                by_place.get(arrival.place),
-                records.get(self.contents.previous(arrival.source)),
-            )
-            anchors = {record.Index: record.anchor for record in earlier if record}
-            return replace(arrival, earlier=tuple(anchors.items()), vanished=self._vanished)
-
-        return [
-            with_earlier(arrival) for arrival in distinct.values() if self._needs_reading(arrival)
-        ]
 
     def idle(self) -> Outcome | None:
         """The outcome, if it is plain without reading any file that there is nothing to do."""
@@ -123,20 +75,11 @@ class Plan:
             or (self.base.settings and self.settings_to_store() != self.base.settings)
             or retention.is_due(self.base, self.cutoff)
             or not self.contents.complete
-            or self.arrivals
+            or self.inventory.arrivals
             or self._broken_file_is_gone()
-            or not self.anything_usable(self.broken)
+            or not self.anything_usable(self.inventory.broken)
         )
         return None if busy else Outcome(self.request.store, self.base, waiting=self.waiting)
-
-    def is_gone(self, origin: int) -> bool:
-        """Whether a known source is no longer at its place, as after a rotation."""
-        record = self.known.loc[origin]
-        if record["revised"] or not record["url"]:
-            return True
-        if file := find_file(record["url"]):
-            return bool(self.contents.of_file(file) != record["content"])
-        return not any(map(exists, {record["url"], record["url"].rsplit("#", 1)[0]}))
 
     def check_tracks(self) -> None:
         """Refuse to give a new video another's tracks only because the store remembers them."""
@@ -144,7 +87,7 @@ class Plan:
             return
         used = self.known[(self.known["tracklets"] > 0) & (self.known["tracks"] != "")]
         owners = dict(zip(used["tracks"], used["url"], strict=True))
-        for arrival in self.arrivals:
+        for arrival in self.inventory.arrivals:
             owner = owners.get(arrival.source.tracks_digest, arrival.url)
             if owner != arrival.url and arrival.content not in used["content"].array:
                 raise InputError(
@@ -154,39 +97,12 @@ class Plan:
 
     def anything_usable(self, broken: set[str]) -> bool:
         """Whether the run can go on, if the sources in these states cannot be read."""
-        usable = any(arrival.state not in broken for arrival in self.offered)
-        return usable or not self.offered or self._needs_no_input
+        usable = any(arrival.state not in broken for arrival in self.inventory.offered)
+        return usable or not self.inventory.offered or self._needs_no_input
 
     def settings_to_store(self) -> dict[str, object]:
         """The run's settings, as a manifest holds them."""
         return self.settings.model_dump(mode="json", exclude={"workers"})
-
-    @cached_property
-    def _records(self) -> dict[str, Any]:
-        """The row of each known source, by its content."""
-        return {record.content: record for record in self.known.itertuples()}
-
-    @cached_property
-    def _vanished(self) -> tuple[tuple[int, str], ...]:
-        """The origins and anchors of the latest sources that the inputs no longer hold."""
-        known = self.known
-        offered = [arrival.content for arrival in self.offered]
-        gone = known[~known["revised"] & (known["anchor"] != "") & ~known["content"].isin(offered)]
-        latest = gone.sort_values(["added", "last"], ascending=False, na_position="last")
-        return tuple(latest["anchor"][:_VANISHED].items())
-
-    def _as_arrival(self, source: Source) -> Arrival:
-        return Arrival(source, self.contents.of(source), contexts.describe(source.context))
-
-    def _needs_reading(self, arrival: Arrival) -> bool:
-        record = self._records.get(arrival.content)
-        is_stale = (
-            record is None
-            or not contexts.is_described_by(arrival.source.context, record.context)
-            or (record.revised and record.place == arrival.place)  # A change was undone.
-            or record.withheld >= self.cutoff  # Retention was raised.
-        )
-        return bool(is_stale and arrival.state not in self.broken)
 
     @property
     def _needs_no_input(self) -> bool:

@@ -109,13 +109,13 @@ def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
 
 def _still_set_aside(plan: Plan, batch: Batch) -> list[SetAside]:
     """The broken sources, less those that have been mended or removed."""
-    offered = {arrival.state for arrival in plan.offered}
-    looked_at = {arrival.source.url for arrival in plan.offered}
+    offered = {arrival.state for arrival in plan.inventory.offered}
+    looked_at = {arrival.source.url for arrival in plan.inventory.offered}
     inputs = set(plan.inputs)
 
     def stands(entry: SetAside) -> bool:
         if entry.url in looked_at or within(entry.url, inputs):
-            return entry.state in offered and entry.state in plan.broken
+            return entry.state in offered and entry.state in plan.inventory.broken
         return True
 
     entries = [*filter(stands, plan.base.set_aside), *batch.set_aside]

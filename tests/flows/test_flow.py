@@ -179,7 +179,7 @@ def test_a_deployed_run_shows_errors_in_full_but_only_on_its_own_machine(prefect
 import sys
 from reid_flows import run as module
 from reid_tasks.stages import DaskStages
-module.update = lambda request, stages: stages.as_one("stage", lambda: {{}}[{SECRET!r}])
+module.update = lambda request, stages, _: stages.as_one("stage", lambda: {{}}[{SECRET!r}])
 module.run(sys.argv[1], [])
 """
     command = [sys.executable, "-c", script, tmp_path / "s"]
