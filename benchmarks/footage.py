@@ -151,7 +151,7 @@ def video_cost(data):
             "day, constant rate": day(data, Path(scratch), "constant_rate"),
         }
         for choice, paths in choices.items():
-            tracklet_boxes(data / VIDEOS["tud_stadtmitte"][0], paths)  # Start-up is left aside.
+            tracklet_boxes(data / STREET, paths)  # Start-up is left aside.
             for name, (path, truth) in footage.items():
                 yield f"{name}: {choice}", cost(path, truth, paths)
 
@@ -159,7 +159,7 @@ def video_cost(data):
 def video_formats(data):
     """The same day in codecs and sizes that nothing was tuned on, and people who are small."""
     paths = models(data)
-    tracklet_boxes(data / VIDEOS["tud_stadtmitte"][0], paths)
+    tracklet_boxes(data / STREET, paths)
     formats = {
         "H.265, B-frames, 1080p": (
             "libx265",
