@@ -38,9 +38,11 @@ class Euclidean:
     settings: Settings
 
     def distances(self, query: Observations, gallery: Observations) -> Distances:
+        """(queries, gallery) Euclidean distances between the features."""
         return euclidean(query.features, gallery.features)
 
     def reranked(self, query: Observations, gallery: Observations) -> Distances:
+        """The same, after k-reciprocal re-ranking."""
         from reid_core.algorithms.retrieval.k_reciprocal import rerank  # Numba is slow to import.
 
         return rerank(self.distances, query, gallery, self.settings.scoring)

@@ -83,7 +83,7 @@ def vectors_of(space: Space) -> Array:
 
 
 def overview(views: Sequence[Arrays], offsets: Array, earlier: Arrays | None) -> Overview:
-    """Survey the `Window`'s rows. The ``earlier`` model's basis stays if it saw as many."""
+    """Describe the `Window`'s rows. The ``earlier`` model's basis stays if it saw as many."""
     rows = spread_over(offsets[-1], _SAMPLE_ROWS)
     camera = np.searchsorted(offsets, rows, "right") - 1
     spans = {camera[span.start]: span for span in runs(camera, len(rows))}

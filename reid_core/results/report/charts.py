@@ -17,11 +17,14 @@ _BARS, _TICKS = 72, 6
 
 @dataclass(frozen=True)
 class Axis:
+    """A range of values, and the text of each tick."""
+
     low: float
     high: float
     ticks: dict[float, str]
 
     def place(self, values: Any) -> Any:
+        """Where values lie along the axis, in percent."""
         return np.round(100 * (np.asarray(values) - self.low) / (self.high - self.low), 2)
 
 
