@@ -53,7 +53,7 @@ class Framing:
 
         The tallest are placed first. Each subject joins the first view that can grow to hold it.
         """
-        if not len(subjects) or self.is_legible(np.array(SMALLEST_PERSON)):
+        if self.is_legible(heights).all():  # A tighter view would cost less, but scores fall.
             return [self.whole]
         heights = np.maximum(heights, SMALLEST_PERSON)
         subjects = clipped(widened(subjects, _MARGIN * heights), *self.geometry.size)
