@@ -1,9 +1,9 @@
 """From scores to probabilities, with no labels.
 
-A site's scores are a mixture of two bells: a skewed one of strangers, and a normal one of matches.
-One least-squares fit finds both, from two witnesses and a prior. The first witness is the shape of
-the histogram. The second is time: strangers' gaps are random whatever their score, and matches'
-are not, so the gaps tell what share of each bin are matches.
+A site's scores are a `Mixture` of two bells. One least-squares fit finds both, from two witnesses
+and a prior. The first witness is the shape of the histogram. The second is time: strangers' gaps
+are random whatever their score, and matches' are not, so the gaps tell what share of each bin are
+matches.
 
 The constants were chosen on subsets of Market-1501, CUHK03, iLIDS-VID, WILDTRACK, NLPR_MCT 2 and 3
 and the simulator.
@@ -13,19 +13,16 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq, least_squares
-from scipy.special import expit, kl_div, log_expit, ndtr, softmax
+from scipy.special import expit, kl_div
 
 from reid_core._support.types import Array
 from reid_core.algorithms.similarity.histogram import EDGES, Histogram
+from reid_core.algorithms.similarity.mixture import Mixture
 
-_BINS = 48
-# The strangers' bell is Johnson's SU with this asymmetry, which suited every labelled site.
-_ASYMMETRY = 0.75
+_BINS = 48  # between the lowest scores and the highest: several to a deviation
 # The very highest scores share one bin, so many for each row, since a picture that is there twice
 # would pass for a wide bell of matches.
 _LUMPED_A_ROW = 0.1
-# However alike the matches so far, the next one may differ as much as the simulator's do.
-_LEAST_WIDTH = 0.1
 # No bell is exact. A count is trusted to this share, and this much less per squared deviation.
 _COUNT_MISFIT, _TAIL_MISFIT = 0.03, 0.01
 # Likewise for how timely strangers are, and matches.
@@ -35,57 +32,18 @@ _USUAL_LEAD, _LEAD_MISFIT = 0.88, 0.03
 # Where nobody is seen twice, a bell of matches seldom gains more deviance than the first of these
 # plus the log of the number of pairs; and the leads' surprise seldom passes the second.
 _BY_CHANCE, _LEADS_BY_CHANCE = 3.0, 4.5
-_PRIOR_FREEDOM = 4  # the prior is Student's t, so that a site can be far from the usual
+_PRIOR_FREEDOM = 4  # the bell's prior is Student's t, so that a site can be far from the usual
 _MOST_MATCHES = 0.3  # the largest share of pairs that the prior expects to match
+# The strangers of any embedder: their usual spread and skew, and the doubt about each.
+_LOG_SCALE, _LOG_SCALE_DOUBT = np.log(0.1), 1.0
+_SKEW, _SKEW_DOUBT = 0.3, 0.15
 
-
-class Mixture(NamedTuple):
-    """The two bells, or a figure for each of their parameters. Scores are in units of cosine.
-
-    Attributes
-    ----------
-    centre, log_scale, skew : the strangers' median, the log of their spread, and their tail.
-    log_separation, log_width : how far above them the matches lie, and their deviation.
-    log_odds : that a random pair is a match.
-    """
-
-    centre: float
-    log_scale: float
-    skew: float
-    log_separation: float
-    log_width: float
-    log_odds: float
-
-    def deviations(self, score: Array) -> Array:
-        """Scores on a scale where the strangers' are standard normal."""
-        skew, plain = abs(self.skew) + 1e-4, (score - self.centre) / np.exp(self.log_scale)
-        bent = np.arcsinh(skew * plain + _ASYMMETRY) - np.arcsinh(_ASYMMETRY)
-        return np.asarray(bent * np.hypot(1, _ASYMMETRY) / skew)
-
-    def match_deviations(self, score: Array) -> Array:
-        """Scores on a scale where the matches' are standard normal."""
-        mean = self.centre + np.exp(self.log_separation)
-        return np.asarray((score - mean) / np.exp(self.log_width))
-
-    def shares(self, edges: Array) -> tuple[Array, Array]:
-        """The shares of all pairs that are strangers, and matches, below, between and above."""
-        strangers = -np.diff(ndtr(-self.deviations(edges)), prepend=1, append=0)
-        matches = np.diff(ndtr(self.match_deviations(edges)), prepend=0, append=1)
-        return strangers * expit(-self.log_odds), matches * expit(self.log_odds)
-
-    def line(self) -> tuple[float, float]:
-        """The slope and midpoint of the line that follows the log-odds where they are in doubt."""
-        widened = self._replace(log_width=max(self.log_width, np.log(_LEAST_WIDTH)))
-        reach = np.exp(self.log_separation) + np.exp(widened.log_width)
-        score = self.centre + np.linspace(0, reach, 256)
-        deviations = self.deviations(score)
-        strangers = np.log(np.gradient(deviations, score)) - deviations**2 / 2
-        matches = -(widened.match_deviations(score) ** 2) / 2 - widened.log_width
-        log_odds = self.log_odds + matches - strangers
-        doubt = softmax(matches + log_expit(log_odds) + log_expit(-log_odds))
-        slope, intercept = np.polyfit(score, log_odds, 1, w=np.sqrt(doubt + 1e-9))
-        slope = max(slope, 1.0)
-        return float(slope), float(-intercept / slope)
+_GROWTH = 1.02  # the room to find more matches, without which the least of them would be cut off
+_FAR = 1000.0  # past any score, at any slope
+_SOLVER = {"method": "lm", "ftol": 1e-6, "max_nfev": 400}
+_BELL = slice(3, 5)  # the matches' separation and width in a `Mixture`
+_WILDEST = 25  # keeps the solver's trials from overflowing
+_NARROWEST = 0.02  # the least spread that the search starts from
 
 
 class Calibration(NamedTuple):
@@ -124,11 +82,6 @@ class Prior(NamedTuple):
     separation: float = Calibration().separation
     width: float = Calibration().width
     bell_doubt: float = 0.25
-
-
-# The strangers of any embedder: their usual spread and skew, and the doubt about each.
-_LOG_SCALE, _LOG_SCALE_DOUBT = np.log(0.1), 1.0
-_SKEW, _SKEW_DOUBT = 0.3, 0.15
 
 
 def calibrate(counted: Histogram, prior: Prior) -> Calibration:
@@ -199,16 +152,16 @@ def _surplus(counted: Histogram) -> float:
     return float(np.log(counted.transit_ratio[strangers].sum() / counted.pairs[strangers].sum()))
 
 
-_GROWTH = 1.02  # the room to find more matches, without which the least of them would be cut off
-_FAR = 1000.0  # past any score, at any slope
-_SOLVER = {"method": "lm", "ftol": 1e-6, "max_nfev": 400}
-_BELL = slice(3, 5)  # the matches' separation and width in a `Mixture`
-_WILDEST = 25  # keeps the solver's trials from overflowing
-_NARROWEST = 0.02  # the least spread that the search starts from
-
-
 class _Witnesses:
-    """A histogram in wider bins, and how badly a mixture explains it."""
+    """A histogram in wider bins, and how badly a mixture explains it.
+
+    Attributes
+    ----------
+    edges, pairs, total : the bins, with an open one at each end; their counts; and their sum.
+    trust : what a bin's deviance counts for, given its sampling and the misfit that is allowed.
+    excess, excess_trust : how much more timely its pairs are than strangers, and one over the
+        variance of that.
+    """
 
     def __init__(self, counted: Histogram) -> None:
         lumped = min(_LUMPED_A_ROW * np.sqrt(2 / counted.pairs.sum()), 0.5)
