@@ -19,6 +19,10 @@ _IN_BULK = 0.55  # the share of the threshold that two large groups need
 # F1 is best served by a lower threshold where even true matches are in doubt. It is this share of
 # the square of a typical match's probability, and at least the floor.
 _THRESHOLD_SHARE, _LOWEST_THRESHOLD = 0.8, 0.1
+# Rows with many likely matches form whole identities without such help, and their doubtful pairs
+# are mostly lookalikes. At so many matches a row, large groups need this many times a typical
+# match's doubt. Chosen on Market's `in_domain` gallery without times.
+_MANY_MATCHES, _TIMES_THE_DOUBT = 25, 1.15
 _CAUTION = 2  # a cautious round asks for this many times the odds, and for even odds at least
 
 
@@ -61,13 +65,14 @@ def group(
     ``rulings`` are as in `Matches`, and ``cautious`` as in `RoundPlan`. ``apart`` is (cameras,
     cameras): which never see one person at once.
     """
+    threshold, in_bulk = _threshold(context, support.probability, cautious)
     horizon = 3600 * context.settings.horizon_hours
     return link(
         support.with_votes + rulings if rulings.nnz else support.with_votes,
         context.stand_in,
         Rules(context.rows.sightings(), apart, context.window.moment, horizon),
-        threshold=_threshold(context, support.probability, cautious),
-        in_bulk=_IN_BULK,
+        threshold=threshold,
+        in_bulk=in_bulk,
     )
 
 
@@ -86,17 +91,28 @@ def _with_votes(context: Context, probability: sparse.csr_array) -> sparse.csr_a
     return sparse.csr_array((blend, probability.indices, probability.indptr), probability.shape)
 
 
-def _threshold(context: Context, probability: sparse.csr_array, cautious: bool) -> float:
-    """The probability at which two rows join, from the new rows' pairs if there are any."""
+def _threshold(
+    context: Context, probability: sparse.csr_array, cautious: bool
+) -> tuple[float, float]:
+    """The probability at which two rows join, and the share of it that large groups need.
+
+    They come from the new rows' pairs, if there are any.
+    """
     originals = ~context.rows.is_copy
     new = originals & (context.rows.known < 0)
-    counted = np.repeat(new if new.any() else originals, np.diff(probability.indptr))
-    values = probability.data[counted].astype(float)
+    counted = new if new.any() else originals
+    values = probability.data[np.repeat(counted, np.diff(probability.indptr))].astype(float)
     typical = np.square(values).sum() / max(values.sum(), 1e-9)
-    threshold = max(_THRESHOLD_SHARE * typical**2, _LOWEST_THRESHOLD)
-    odds = threshold / (1 - threshold)
+    matches_a_row = np.count_nonzero(values > 0.5) / max(np.count_nonzero(counted), 1)
+    wholeness = min(matches_a_row / _MANY_MATCHES, 1) ** 2
+    least_in_bulk = wholeness * _TIMES_THE_DOUBT * (1 - typical)
+    threshold = max(_THRESHOLD_SHARE * typical**2, least_in_bulk, _LOWEST_THRESHOLD)
     if cautious:
-        odds = max(_CAUTION * odds, 1)
+        threshold = max(_with_odds_times(threshold, _CAUTION), 0.5)
+    in_bulk = max(_IN_BULK, least_in_bulk / threshold)
     strictness = context.settings.adaptive.strictness
-    odds *= strictness / (1 - strictness)
-    return float(odds / (1 + odds))
+    return _with_odds_times(threshold, strictness / (1 - strictness)), float(in_bulk)
+
+
+def _with_odds_times(probability: float, factor: float) -> float:
+    return float(factor * probability / (factor * probability + 1 - probability))

@@ -220,7 +220,10 @@ def fit_curves(unaligned: Counts, latest: Counts, rows: int, assumes_matches: bo
 def _by_kind(counts: Counts) -> list[Histogram]:
     """The whole site's histograms, across cameras and within one."""
     sums = [np.sum(parts, axis=0) for parts in zip(*(c.read() for c in counts), strict=True)]
-    return [Histogram(*kind) for kind in zip(*sums, strict=True)]
+    across, within = (Histogram(*kind) for kind in zip(*sums, strict=True))
+    # Within a camera, companions in one picture stand out as a match does. So its leads count only
+    # where there is no other camera.
+    return [across, within._replace(leads=within.leads * (not across.pairs.any()))]
 
 
 def measure_spread(space: Space, rows: Stored[Rows]) -> Spread:
