@@ -31,6 +31,7 @@ from reid_core.settings import Settings
 from reid_core.tracklets.table import Tracklets
 
 PAPER = tomllib.loads((Path(__file__).parent.parent / "examples/paper.toml").read_text())["ccm"]
+EQUATION_1 = {"clusters": "first-neighbour"}  # The experiments start from the paper's clusters.
 RANKS = {"rank1": "Rank-1", "rank5": "Rank-5", "rank10": "Rank-10", "map": "mAP"}
 
 
@@ -94,7 +95,7 @@ class Study:
         return ranking | {"Identity F1": identities["f1"] if identities else np.nan}
 
     def ccm(self, **options):
-        settings = Settings(method="ccm", ccm=options)
+        settings = Settings(method="ccm", ccm=EQUATION_1 | options)
         if settings.ccm not in self.rankings:
             _, method, fit, _ = self.fit(settings)
             self.rankings[settings.ccm] = self.scores(method, fit)
@@ -102,7 +103,7 @@ class Study:
 
     @cached_property
     def ccm_model(self):
-        return self.fit(Settings(method="ccm")).fit.model
+        return self.fit(Settings(method="ccm", ccm=EQUATION_1)).fit.model
 
     @cached_property
     def first_matches(self):
@@ -189,19 +190,19 @@ def rounds(study):
             table[f"Round {self.round}"] = study.scores(self, self.result()) | figures
             return found
 
-    study.fit(Settings(method="ccm", ccm={"rounds": 7, "tolerance": 0}), Watched)
+    study.fit(Settings(method="ccm", ccm=EQUATION_1 | {"rounds": 7, "tolerance": 0}), Watched)
     return table
 
 
 def departures(study):
-    """The defaults, with the paper's choices put back"""
+    """The other defaults, with the paper's choices put back"""
 
     def ranked_by(kind):
         settings = Settings(ccm={"test_distance": kind})
         return study.ranking(ConsistentMatching.scorer(study.ccm_model, settings))
 
     return {
-        "Defaults": study.ccm(),
+        "Eq. 1's clusters": study.ccm(),
         '`test_distance = "mean"`': ranked_by("mean"),
         '`test_distance = "minimum"`': ranked_by("minimum"),
         '`margin = "matches"`': study.ccm(margin="matches"),

@@ -30,12 +30,12 @@ def reranking(data):
 
 def ccm_512(data):
     """The whole fit on Market's 12,936 train rows."""
-    return _ccm(data, 512, 6, Settings(method="ccm"))
+    return _ccm(data, 512, 6, _settings())
 
 
 def ccm_2048(data):
     """Two rounds on three of Market's cameras, its features widened by a random ReLU layer."""
-    return _ccm(data, 2048, 3, Settings(method="ccm", ccm={"rounds": 2}))
+    return _ccm(data, 2048, 3, _settings(rounds=2))
 
 
 CASES = [scoring, reranking, ccm_512, ccm_2048]
@@ -74,6 +74,11 @@ def _peer_score(data, rerank):
         labels = asked.person, among.person, asked.camera, among.camera
         cmc, precisions, _ = evaluate(matrix, *labels, 20)
     return {"rank1": 100 * float(cmc[0]), "map": 100 * float(np.mean(precisions))}
+
+
+def _settings(**options):
+    """With Eq. 1's clusters, which the plain version has too, so that both reach the same loss."""
+    return Settings(method="ccm", ccm={"clusters": "first-neighbour", **options})
 
 
 def _ccm(*case):
