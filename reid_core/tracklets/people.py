@@ -10,9 +10,12 @@ PERSON, GLIMPSE, IGNORED = "person", "glimpse", "ignored"
 JUDGED_BY = ["identity", "confidence", "start", "end", "seen", "rigid"]
 """The columns that decide an identity's kind. `algorithms.visibility` gives the last two."""
 
-_LEAST_CONFIDENCE = 1 / 3
-"""A sighting counts by its confidence, as a doubtful one may belong to someone else. It counts for
-this much at least, so that whoever was seen very well is a person, however many look like them."""
+_DOUBTFUL = 0.45
+"""A sighting of less confidence probably shows someone else, and counts only by that confidence.
+A site that shows no matches at all, such as one street, gives every tracklet nearly one half."""
+
+_LEAST_WEIGHT = 1 / 3
+"""It counts for this much at least, so that whoever was seen very well is a person."""
 
 _DOUBT = 2
 """The range of a head count runs from needing this many times the evidence, to as many less."""
@@ -27,7 +30,8 @@ def judge(rows: pd.DataFrame, ignored: Collection[int] = ()) -> pd.DataFrame:
     ``rows`` must hold all the tracklets of their identities. Those in ``ignored`` are no people.
     """
     rows = rows.loc[rows["identity"] >= 0, JUDGED_BY]
-    evidence = rows["seen"] * rows["confidence"].fillna(1).clip(lower=_LEAST_CONFIDENCE)
+    confidence = rows["confidence"]
+    evidence = rows["seen"] * confidence.clip(lower=_LEAST_WEIGHT).where(confidence < _DOUBTFUL, 1)
     totals = {"evidence": "sum", "rigid": "all", "start": "min", "end": "max"}
     each = rows.assign(evidence=evidence).groupby("identity").agg(totals)
     is_fixture = each["rigid"] & (each["end"] - each["start"] >= _FIXTURE_SECONDS)

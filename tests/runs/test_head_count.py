@@ -62,6 +62,7 @@ def test_kinds(tracks, kind):
 
 def test_doubt_asks_for_more_evidence():
     assert kind_of(track(2), confidence=0.2) == "glimpse"
+    assert kind_of(track(2), confidence=0.48) == "person"
     assert kind_of(track(8), confidence=0.0) == "person"
 
 
