@@ -103,7 +103,7 @@ def _threshold(
     counted = new if new.any() else originals
     values = probability.data[np.repeat(counted, np.diff(probability.indptr))].astype(float)
     typical = np.square(values).sum() / max(values.sum(), 1e-9)
-    matches_a_row = np.count_nonzero(values > 0.5) / max(np.count_nonzero(counted), 1)
+    matches_a_row = int(np.sum(values > 0.5)) / max(int(np.sum(counted)), 1)
     wholeness = min(matches_a_row / _MANY_MATCHES, 1) ** 2
     least_in_bulk = wholeness * _TIMES_THE_DOUBT * (1 - typical)
     threshold = max(_THRESHOLD_SHARE * typical**2, least_in_bulk, _LOWEST_THRESHOLD)
