@@ -29,9 +29,10 @@ _COUNT_MISFIT, _TAIL_MISFIT = 0.03, 0.01
 _STRANGERS_MISFIT, _MATCHES_MISFIT = 0.15, 0.15
 # Among strangers, a row's lead is this share of what its runners-up suggest, give or take.
 _USUAL_LEAD, _LEAD_MISFIT = 0.88, 0.03
-# Where nobody is seen twice, a bell of matches seldom gains more deviance than the first of these
-# plus the log of the number of pairs; and the leads' surprise seldom passes the second.
-_BY_CHANCE, _LEADS_BY_CHANCE = 3.0, 4.5
+# Where nobody is seen twice, a bell of matches seldom gains more deviance than the first of these,
+# plus the second times the log of the number of pairs. Chosen on up to 750 of Market's strangers.
+_BY_CHANCE, _BY_CHANCE_A_LOG = 3.0, 1.25
+_LEADS_BY_CHANCE = 4.5  # and the leads' surprise seldom passes this
 _PRIOR_FREEDOM = 4  # the bell's prior is Student's t, so that a site can be far from the usual
 _MOST_MATCHES = 0.3  # the largest share of pairs that the prior expects to match
 # The strangers of any embedder: their usual spread and skew, and the doubt about each.
@@ -114,7 +115,7 @@ def calibrate(counted: Histogram, prior: Prior) -> Calibration:
     apart = _two_heaps(counted, (lower + top) / 2) or near
     deviance, mixture = min(fitted(start, len(usual)) for start in {near, apart})
     without_matches = fitted(near._replace(log_odds=-np.inf), 3)[0]
-    clarity = (without_matches - deviance) / (_BY_CHANCE + np.log(pairs))
+    clarity = (without_matches - deviance) / (_BY_CHANCE + _BY_CHANCE_A_LOG * np.log(pairs))
     clarity += _surprise_of_leads(counted) / _LEADS_BY_CHANCE
 
     slope, midpoint = mixture.line()

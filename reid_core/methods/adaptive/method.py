@@ -36,7 +36,7 @@ from reid_core.settings import Settings
 from reid_core.store.arrays import Ref
 
 _STEADY = 0.005  # a round that moves a smaller share of the rows has nothing left to teach
-_NOBODY = "The tracklets show no sign that anyone was seen twice, so none were joined."
+_NOBODY = "The tracklets show no sign that anyone was seen twice, so none were joined by looks."
 
 
 @dataclass(frozen=True)
