@@ -103,7 +103,7 @@ def test_a_deployment_on_a_work_pool_with_dask_and_s3(
 
 def test_a_file_still_being_written_waits(site, table, tmp_path):
     os.utime(table, (0, 0))
-    save(table.with_name("growing.npz"), site, features=site["features"] + 0.1)
+    save(table.with_name("growing.npz"), site, features=-site["features"])
     outcome = update(Request(str(tmp_path / "s"), [str(table.parent)], scheduled=True), Threads())
     assert (outcome.added, outcome.waiting) == (len(site["camera"]), 1)
 

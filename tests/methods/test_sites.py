@@ -20,7 +20,7 @@ SLOW = {
 
 
 def documented(site):
-    page = (ROOT / "docs/sites.md").read_text("utf-8")
+    page = (ROOT / "docs/sites.md").read_text("utf-8").partition("\n## ")[0]
     rows = re.findall(rf"^\| `{site}` \| (.*?) \| (-?[\d.]+) \|", page, re.MULTILINE)
     return {measure: float(figure) for measure, figure in rows}
 

@@ -236,7 +236,7 @@ def test_a_broken_file_is_set_aside_until_it_changes(site, table, tmp_path):
     assert "64 dimensions" in errors
     assert "Nothing new" in run(store, table.parent).out
     assert "broken.npz" in cli("status", store).out
-    save(broken, site, features=site["features"] + 0.1)
+    save(broken, site, features=-site["features"])
     run(store, table.parent)
     assert "broken.npz" not in cli("status", store).out
     assert len(rows_of(store)) == 2 * len(site["camera"])

@@ -58,7 +58,7 @@ def test_nothing_of_a_forgotten_person_is_left(site, table, tmp_path, method):
 def test_resume_data_goes_too(store, site, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(Adaptive, "result", lambda self: 1 / 0)
-        run(store, save(tmp_path / "more.npz", site, features=site["features"] + 0.1))
+        run(store, save(tmp_path / "more.npz", site, features=-site["features"]))
     cli("forget", store, "--camera", "cam1")
     assert {path.name for path in store.glob("arrays/*-*")} == Store(store).latest().groups()
     assert [path.name for path in store.glob("versions/[0-9]*")] == ["2"]

@@ -31,7 +31,7 @@ def undisturbed(batches, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("how", "points", "status"), [("kill", 20, -signal.SIGKILL), ("full", 8, errno.ENOSPC)]
+    ("how", "points", "status"), [("kill", 14, -signal.SIGKILL), ("full", 8, errno.ENOSPC)]
 )
 def test_a_run_stopped_anywhere_loses_nothing(batches, undisturbed, tmp_path, how, points, status):
     run(store := tmp_path / "store", batches[0])

@@ -78,7 +78,7 @@ def test_a_failed_stage_publishes_nothing(store, site, tmp_path, monkeypatch):
     before = identities(store)
     monkeypatch.setattr(Adaptive, "result", lambda self: 1 / 0)
     with pytest.raises(ZeroDivisionError):
-        run(store, save(tmp_path / "more.npz", site, features=site["features"] + 0.1))
+        run(store, save(tmp_path / "more.npz", site, features=-site["features"]))
     assert Store(store).latest().version == 1
     assert identities(store) == before
 
