@@ -15,7 +15,6 @@ from reid_core._support.arguments import PositiveCount, checked
 from reid_core._support.errors import InputError
 from reid_core.results import corrections
 from reid_core.results.exports import exporting, tables
-from reid_core.results.questions.asking import questions
 from reid_core.results.selection import Filters, Selection
 from reid_core.results.snapshot import Snapshot, reading
 from reid_core.settings import Settings
@@ -91,7 +90,7 @@ class OpenStore:
 
     def questions(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """What is most worth asking a person, the best question first."""
-        return self._selected(questions, filters)
+        return self._selected(exporting.questions, filters)
 
     def corrections(self, **filters: Unpack[Filters]) -> pd.DataFrame:
         """The log of corrections, oldest first."""

@@ -5,8 +5,6 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy import sparse
-from scipy.cluster.hierarchy import fcluster, linkage
-from scipy.spatial.distance import squareform
 
 from reid_core._support.types import Array
 from reid_core.tracklets.observations import TOGETHER_SECONDS, Observations
@@ -82,6 +80,9 @@ def seen_together(seen: Observations) -> Array:
 
 def _cut(members: Array, tied: Array, barred: Array, measure: Measure) -> Array:
     """(members,) parts, by average linkage that goes on until only ``barred`` joins are left."""
+    from scipy.cluster.hierarchy import fcluster, linkage  # Slow to import, and seldom wanted.
+    from scipy.spatial.distance import squareform
+
     is_linked = np.isin(tied[members], tied[barred]) | (np.bincount(tied)[tied[members]] > 1)
     is_linked[:: -(-len(members) // _MOST_LINKED)] = True
     linked, others = members[is_linked], members[~is_linked]

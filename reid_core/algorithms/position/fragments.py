@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import optimize, sparse, stats
+from scipy import optimize, sparse
 
 from reid_core._support.types import Array
 from reid_core.algorithms.position.paths import meeting
@@ -145,6 +145,7 @@ def _by_looks(identity: Array, shown: Array, vectors: Array, one: Array, other: 
     looks = sparse.csr_array(members) @ vectors
     looks /= np.maximum(np.linalg.norm(looks, axis=1, keepdims=True), 1e-9)
     cosine = cosines(looks, one, looks, other)
-    spread = stats.median_abs_deviation(cosine, scale="normal")
-    deviations = (cosine - np.median(cosine)) / max(spread, 1e-3)
+    centred = cosine - np.median(cosine)
+    # The median absolute deviation, scaled to a normal's. scipy.stats is slow to import.
+    deviations = centred / max(1.4826 * np.median(np.abs(centred)), 1e-3)
     return np.asarray(np.minimum(_ALIKE * deviations - _ALIKE**2 / 2, _MOST_BY_LOOKS))

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
 import pyarrow as pa
 
 from reid_core._support.errors import InputError
@@ -14,10 +15,17 @@ from reid_core.results.exports.features import write_features
 from reid_core.results.exports.mot import write_mot
 from reid_core.results.exports.tables import fitted
 from reid_core.results.exports.writing import write_csv, write_parquet
-from reid_core.results.questions.asking import questions
 from reid_core.results.selection import Selection
 from reid_core.results.snapshot import Snapshot
 from reid_core.vision import models
+
+
+def questions(snapshot: Snapshot, selection: Selection) -> pd.DataFrame:
+    """What is most worth asking, best first."""
+    from reid_core.results.questions import asking  # It brings Numba, which is slow to import.
+
+    return asking.questions(snapshot, selection)
+
 
 TABLES = tables.TABLES | {"corrections": corrections, "questions": questions}
 # The endings that each kind of file may have. A folder gets the first.
