@@ -100,7 +100,8 @@ def interpret(
         raise InputError(
             f"Line {table.index[inverted][0]} has a negative width or height. {FORMAT}"
         )
-    if table["tracklet"].nunique() > 1 and np.isin(sized[:, :2], (0, 1)).all():
+    are_flags = table["tracklet"].nunique() > 1 and np.isin(sized[:, :2], (0, 1)).all()
+    if are_flags and not is_truth:  # A data set's ground truth is known to be in MOT's order.
         raise InputError(f"Every box has 0 or 1 for its left and top, as flags would. {FORMAT}")
     table, on_classes = classes.keep_people(table, class_names)
     table = table[list(MOT)].drop_duplicates()
