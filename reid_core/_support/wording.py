@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 
+_UNITS = (("days", 86_400, 172_800), ("h", 3600, 3600), ("min", 60, 120))
+"""Each unit of time, its seconds, and the fewest seconds that are given in it."""
+
 
 def counted(number: int, noun: str) -> str:
     """A number with its noun.
@@ -35,7 +38,7 @@ def duration(seconds: float) -> str:
     >>> duration(42.2), duration(-150), duration(7200)
     ('42 s', '-2.5 min', '2 h')
     """
-    for unit, size, least in (("days", 86_400, 172_800), ("h", 3600, 3600), ("min", 60, 120)):
+    for unit, size, least in _UNITS:
         if abs(seconds) >= least:
             amount = seconds / size
             return f"{round(amount, 1 if abs(amount) < 10 else 0):g} {unit}"

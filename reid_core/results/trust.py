@@ -96,6 +96,7 @@ def verdict(manifest: Manifest) -> Verdict:
 
 
 def _explained(fault: Fault, zone: ZoneInfo) -> str:
+    """What is wrong and what to do about it, to follow the camera's name."""
     length = duration(abs(fault.seconds))
     time = "" if fault.time is None else _time(fault.time, zone)
     during = f"since {time}, for {length}" if time else f"in all of its latest {length} of footage"

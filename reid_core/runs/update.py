@@ -49,6 +49,7 @@ def update(
 
 
 def _next_version(plan: Plan, writer: Writer, runner: Runner) -> Outcome:
+    """Ingest, reconcile, expire, match and number, and commit if any of it changed the store."""
     request, settings, base = plan.request, plan.settings, plan.base
     labels = read_labels(absolute(request.labels)) if request.labels else None
     plan.check_tracks()

@@ -127,6 +127,7 @@ def _offer(
             bounds[j] = _stretch(tile[i, j]) - offset[j] + ceiling[j]
             flags[j] = bounds[j] > least
         found = 0
+        # Few columns pass, so eight flags are tested at once, as one 64-bit word.
         for eight in range(_WIDTH // 8):
             if eights[eight]:
                 for j in range(8 * eight, min(8 * eight + 8, width)):

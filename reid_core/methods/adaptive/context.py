@@ -14,6 +14,10 @@ from reid_core.methods.steps import Steps, Stored
 from reid_core.settings import Settings
 from reid_core.settings.adaptive import Ingredient
 
+_SMALL_FIT = 1000  # Fewer rows than this make one job.
+# Jobs come in fours. These are the rows that are worth a further four, and that demand one.
+_FEWEST_FOR_FOUR, _MOST_FOR_FOUR = 6000, 50_000
+
 
 class Rows(NamedTuple):
     """What steps need to know of the window's rows. Each field has the shape (rows,).
@@ -115,6 +119,7 @@ def job_spans(chosen: Array) -> list[slice]:
     every 12,500 rows, which bounds a job's memory.
     """
     rows = np.flatnonzero(chosen)
-    jobs = 1 if len(rows) < 1000 else 4 * max(min(len(rows) // 6000, 4), len(rows) // 50_000, 1)
+    fours = max(min(len(rows) // _FEWEST_FOR_FOUR, 4), len(rows) // _MOST_FOR_FOUR, 1)
+    jobs = 1 if len(rows) < _SMALL_FIT else 4 * fours
     cuts = [0, *rows[np.arange(1, jobs) * len(rows) // jobs].tolist(), len(chosen)]
     return [slice(first, stop) for first, stop in pairwise(cuts)]

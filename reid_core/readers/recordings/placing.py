@@ -81,6 +81,7 @@ def _place_one(
 def _from_path(
     recording: Recording, own: Sequence[Pattern], timezone: str, *, needs_start: bool
 ) -> Placement:
+    """Its camera and start: by the user's ``own`` patterns, or else a recorder's or a guess."""
     below = recording.stem.split("/")
     whole = [*recording.root.split("/"), *below]
     fits = ((pattern, fit) for pattern in own or RECORDERS if (fit := pattern.fit(whole)))

@@ -44,7 +44,7 @@ def seconds_of(stamp: Stamp, timezone: str) -> float:
     if not all(map(stamp.get, _NEEDED)):
         return math.nan
     year, day, hour, minute = (int(stamp[part]) for part in _NEEDED if part != "month")
-    if year < 100:
+    if year < 100:  # Two digits mean 1970 to 2069.
         year += 1900 if year >= 70 else 2000
     month = stamp["month"].lower()
     if (half := stamp.get("half")) and hour <= 12:

@@ -71,7 +71,8 @@ def _is_town_centre(numbers: pd.DataFrame) -> bool:
     """Whether two flags stand where a box would begin, and the last four columns are corners."""
     if numbers.empty or numbers.shape[1] != max(_TOWN_CENTRE_COLUMNS) + 1:
         return False
-    are_corners = (numbers[10] > numbers[8]) & (numbers[11] > numbers[9])
+    left, top, right, bottom = (numbers[column] for column in numbers.columns[-4:])
+    are_corners = (right > left) & (bottom > top)
     return bool(numbers[[2, 3]].isin([0, 1]).all(axis=None) and are_corners.mean() > 0.5)
 
 

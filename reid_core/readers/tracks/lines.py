@@ -112,6 +112,7 @@ def _by_layout(cells: pd.DataFrame) -> Lines:
 
 
 def _under_header(headings: list[str], cells: pd.DataFrame) -> Lines:
+    """The lines as their header names them. A partial header must agree with MOT's order."""
     positions = _VOCABULARY.match(headings)
     usual = dict(zip(("frame", "tracklet", *boxes.SIZED), range(len(MOT)), strict=True))
     form: tuple[str, ...] | None = box_form(positions)

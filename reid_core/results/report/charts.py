@@ -35,6 +35,7 @@ def axis(low: float, high: float, unit: str = "") -> Axis:
     ['0%', '10%', '20%', '30%', '40%']
     """
     least = max((high - low) / 5, 1)
+    # The smallest of 1, 2, 5, 10, 20, 50 and so on that spans the range in five steps.
     step = int(next(s for s in np.array([1, 2, 5, 10]) * 10 ** int(np.log10(least)) if s >= least))
     last = max(-int(-high // step), 1)
     ticks = range(min(int(low // step), last - 1) * step, last * step + 1, step)

@@ -21,6 +21,8 @@ _MARGIN = np.array([64, 30])
 _LINKS_EACH = 4
 _LABEL = 14  # characters that fit on a node
 
+_GRID_COLUMNS, _GRID_ROWS = 11, 15  # Of the places where a camera's name may stand.
+
 
 def network(steps: pd.DataFrame) -> dict[str, Any]:
     """Nodes, edges and the busiest routes, from `visits`.
@@ -147,14 +149,16 @@ def _layout(count: int, a: Array, b: Array) -> Array:
 
 def _on_grid(places: Array) -> Array:
     """The nearest places on a staggered grid, so that no name covers another."""
-    row, column = np.divmod(np.arange(11 * 15), 11)
-    cells = np.column_stack([(column + row % 2 / 2) / 10.5, row / 14])
+    row, column = np.divmod(np.arange(_GRID_COLUMNS * _GRID_ROWS), _GRID_COLUMNS)
+    across = (column + row % 2 / 2) / (_GRID_COLUMNS - 0.5)
+    cells = np.column_stack([across, row / (_GRID_ROWS - 1)])
     costs = np.square(places[:, None] - cells).sum(axis=2)
     return np.asarray(cells[linear_sum_assignment(costs)[1]])
 
 
 def _label_places(start: Array, end: Array, nodes: Array) -> Array:
     """On each edge, a point near its middle that keeps clear of nodes, labels and other edges."""
+    # Places to try along each edge, from its middle outwards.
     shares = np.array(sorted(np.linspace(0.1, 0.9, 25), key=lambda share: abs(share - 0.5)))
     along = start[:, None] + shares[:, None] * (end - start)[:, None]
 

@@ -246,17 +246,22 @@ def _between(origins: pd.DataFrame, versions: pd.DataFrame) -> Array:
     return np.asarray(pairs.isin(pd.MultiIndex.from_frame(versions)))
 
 
-def _extensions(old: Sightings, new: Sightings, pairs: pd.DataFrame) -> tuple[Array, Array]:
-    """The seconds by which each link's new row starts earlier than its old one, and ends later."""
+def _times(old: Sightings, new: Sightings, pairs: pd.DataFrame) -> tuple[Array, Array]:
+    """(links, 2) the start and end of each link's old row, and those of its new one."""
     before = old.rows[["start", "end"]].to_numpy()[pairs["old"]]
     after = new.rows[["start", "end"]].to_numpy()[pairs["new"]]
+    return before, after
+
+
+def _extensions(old: Sightings, new: Sightings, pairs: pd.DataFrame) -> tuple[Array, Array]:
+    """The seconds by which each link's new row starts earlier than its old one, and ends later."""
+    before, after = _times(old, new, pairs)
     return before[:, 0] - after[:, 0], after[:, 1] - before[:, 1]
 
 
 def _simultaneous(old: Sightings, new: Sightings, pairs: pd.DataFrame) -> Array:
     """Whether each link's two rows overlap in time. Links by frame number need not."""
-    before = old.rows[["start", "end"]].to_numpy()[pairs["old"]]
-    after = new.rows[["start", "end"]].to_numpy()[pairs["new"]]
+    before, after = _times(old, new, pairs)
     last_start = np.maximum(before[:, 0], after[:, 0])
     return np.asarray(last_start <= np.minimum(before[:, 1], after[:, 1]) + links.SAME_TIME)
 
