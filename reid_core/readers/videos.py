@@ -25,7 +25,7 @@ from reid_core.settings.footage import DetectorSettings, FootageSettings
 from reid_core.tracklets.table import Tracklets
 from reid_core.vision import models
 from reid_core.vision.images import read_image
-from reid_core.vision.places import Section
+from reid_core.vision.places import Section, marks_in
 
 if TYPE_CHECKING:
     from reid_core.vision.video import VideoReader
@@ -144,7 +144,8 @@ class Video(Footage):
 
         with self.open() as stream:
             found = divide(stream)
-        return [Section(sum(each.seconds for each in found))] if self.context.tracks else found
+        whole = Section(sum(each.seconds for each in found), within=marks_in(found))
+        return [whole] if self.context.tracks else found
 
     def read_section(
         self, section: Section, settings: Settings, threads: int, report: Callable[[float], None]

@@ -29,6 +29,7 @@ from reid_core.store.arrays import Ref
 from reid_core.store.manifest import Manifest, SetAside
 from reid_core.store.tables import to_frame
 from reid_core.tracklets.spelling import respell
+from reid_core.vision.places import marks_in
 
 _TASK_BYTES = 2**20  # A megabyte of crops takes seconds to embed, against milliseconds for a task.
 
@@ -172,11 +173,12 @@ def _read_all(
             key,
             task,
             settings,
-            [sections.get(arrival.source.url, []) for arrival in task],
+            [[*sections.get(arrival.source.url, {}).values()] for arrival in task],
         )
         for number, (key, task) in enumerate(zip(keys, tasks, strict=True), 1)
     }
     if calls:
         runner.execute("ingest", calls)
     for key, task in zip(keys, tasks, strict=True):
-        yield task, Read.from_arrays(Ref(runner.array_store, key))
+        marked = [replace(each, marks=marks_in(sections.get(each.source.url, ()))) for each in task]
+        yield marked, Read.from_arrays(Ref(runner.array_store, key))

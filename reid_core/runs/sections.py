@@ -20,18 +20,18 @@ from reid_core.vision.places import Section
 
 def read_sections(
     sources: Sequence[Source], settings: Settings, embedder: object, runner: Runner
-) -> dict[str, list[Ref]]:
-    """Where the findings of each video's sections are, by its URL."""
+) -> dict[str, dict[Section, Ref]]:
+    """By each video's URL, its sections in order, and where their findings are."""
     footage = [source for source in sources if isinstance(source, Footage)]
     if not footage:
         return {}
     calls = {f"{each.name} ({n})": partial(_divide, each) for n, each in enumerate(footage, 1)}
-    found: dict[str, list[Ref]] = {}
+    found: dict[str, dict[Section, Ref]] = {}
     jobs = []
     for source, sections in zip(footage, runner.execute("divide", calls), strict=True):
         for section in sections:
             key = runner.key(_read_section, source, section, embedder, settings.footage)
-            found.setdefault(source.url, []).append(ref := Ref(runner.array_store, key))
+            found.setdefault(source.url, {})[section] = ref = Ref(runner.array_store, key)
             jobs.append((ref, source, section))
     with runner.execute.metering(sum(section.seconds for *_, section in jobs)) as report:
         steps = {

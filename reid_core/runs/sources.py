@@ -11,6 +11,7 @@ from reid_core._support.fingerprint import fingerprint
 from reid_core._support.types import Array
 from reid_core.readers.source import Source
 from reid_core.store.tables import SOURCES
+from reid_core.vision.places import Mark, write_marks
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,7 @@ class Arrival:
     vanished : likewise, the latest sources that have left their places. It may be one of them.
     anchor, grown_from : known once it is read: its own anchor, and the origin among those two
         that it has only added to, if any.
+    marks : likewise: the places from which a long video can be read on.
     """
 
     source: Source
@@ -33,6 +35,7 @@ class Arrival:
     vanished: tuple[tuple[int, str], ...] = ()
     anchor: str = ""
     grown_from: int | None = None
+    marks: tuple[Mark, ...] = ()
 
     @property
     def url(self) -> str:
@@ -124,6 +127,7 @@ def _entry(arrival: Arrival) -> dict[str, object]:
         "url": arrival.url,
         "anchor": arrival.anchor,
         "tracks": arrival.source.tracks_digest,
+        "marks": write_marks(arrival.marks),
         "withheld": np.nan,
         "revised": False,
     }

@@ -18,7 +18,15 @@ from reid_core.store.arrays import Ref
 from reid_core.store.changes import after_changes, identity_changes
 from reid_core.store.days import read_days, with_visibility
 from reid_core.store.manifest import DAY, Changes, Day, Inputs, Manifest
-from reid_core.store.tables import CHANGES, SOURCES, TRACKLETS, VISIBILITY, to_arrays, to_frame
+from reid_core.store.tables import (
+    CHANGES,
+    SOURCES,
+    TRACKLETS,
+    VISIBILITY,
+    read_sources,
+    to_arrays,
+    to_frame,
+)
 from reid_core.tracklets import people
 
 _COLUMNS = {**TRACKLETS, "group": "int64"}
@@ -43,7 +51,7 @@ class WorkingCopy:
     ) -> None:
         self.manifest = manifest
         self.runner = runner
-        self.sources = to_frame(map(self.group, filter(None, [manifest.sources])), SOURCES)
+        self.sources = read_sources(self.group(manifest.sources) if manifest.sources else None)
         self.vacated: list[float] = []
         self.ties = Ties([])
         self.part_sizes: dict[str, int] = {}

@@ -17,7 +17,14 @@ from reid_core._support.fingerprint import fingerprint
 from reid_core._support.types import Arrays
 from reid_core.store.arrays import ArrayStore, Ref
 from reid_core.store.manifest import DAY, FORMAT, Manifest
-from reid_core.store.tables import SOURCES, TRACKLETS, first_digests, to_arrays, to_frame
+from reid_core.store.tables import (
+    SOURCES,
+    TRACKLETS,
+    first_digests,
+    read_sources,
+    to_arrays,
+    to_frame,
+)
 
 
 @dataclass
@@ -40,7 +47,7 @@ class Migrated:
 
     def sources(self) -> pd.DataFrame:
         """The table of sources, with the columns of `tables.SOURCES`."""
-        return to_frame(map(self.read, filter(None, [self.manifest.sources])), SOURCES)
+        return read_sources(self.read(self.manifest.sources) if self.manifest.sources else None)
 
     def write(self) -> Manifest:
         """Store the new groups, and return a copy of the manifest for a writer to change."""
@@ -100,6 +107,7 @@ def _format_2_sources(version: Migrated) -> pd.DataFrame:
         place=old["place"].map(fingerprint),
         url=old["place"].mask((tracklets == 0) & had_rows, ""),
         anchor=old["anchor"].map(_format_2_anchor),
+        marks="",
         tracklets=tracklets,
         first_digest=first_digests(rows).reindex(old.index, fill_value=0),
         added=manifest.time,

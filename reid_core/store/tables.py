@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 
 from reid_core._support.types import Arrays
@@ -42,6 +43,7 @@ SOURCES: Schema = {
     "url": "str",  # empty once it has lost all its tracklets
     "anchor": "str",  # how its bytes ended, which shows growth; see `runs.anchors`
     "tracks": "str",  # the digest of its track file
+    "marks": "str",  # where a long video can be read on from; see `vision.places`
     "tracklets": "int64",  # how many rows have it as their origin
     "first": "float64",  # the least and greatest moments of the rows that it brought or repeated
     "last": "float64",
@@ -61,6 +63,13 @@ def first_digests(rows: pd.DataFrame) -> pd.Series:
         rows[["origin", "end", "digest"]].sort_values(["end", "digest"]).drop_duplicates("origin")
     )
     return firsts.set_index("origin")["digest"]
+
+
+def read_sources(group: Arrays | None) -> pd.DataFrame:
+    """The table of sources in a group, if there is one. It need not have ``marks``."""
+    if group is None:
+        return to_frame([], SOURCES)
+    return to_frame([{"marks": np.full(len(group["content"]), ""), **group}], SOURCES)
 
 
 def to_arrays(frame: pd.DataFrame, schema: Schema) -> Arrays:

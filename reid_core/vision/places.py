@@ -1,5 +1,7 @@
 """Places in a video. They travel between workers, and need no PyAV to be imported."""
 
+import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 
@@ -20,8 +22,27 @@ class Mark(NamedTuple):
 
 
 class Section(NamedTuple):
-    """So many seconds of a video, from one mark up to another. None is the file's own end."""
+    """So many seconds of a video, from one mark up to another. None is the file's own end.
+
+    ``within`` are any marks between the two, at which it could have been divided further.
+    """
 
     seconds: float
     start: Mark | None = None
     stop: Mark | None = None
+    within: tuple[Mark, ...] = ()
+
+
+def marks_in(sections: Iterable[Section]) -> tuple[Mark, ...]:
+    """Every mark that some consecutive sections know, in order."""
+    return tuple(mark for each in sections for mark in (each.start, *each.within) if mark)
+
+
+def write_marks(marks: Iterable[Mark]) -> str:
+    """Some marks as JSON, for a cell of a table."""
+    return json.dumps(list(marks), separators=(",", ":"))
+
+
+def read_marks(text: str) -> list[Mark]:
+    """The reverse of `write_marks`. An empty cell has none."""
+    return [Mark(*fields) for fields in json.loads(text or "[]")]

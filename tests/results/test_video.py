@@ -11,8 +11,14 @@ from PIL import Image
 from fixtures.footage import BlobDetector, draw, film
 from harness import cli, rows_of, run
 from reid_core import open_store
-from reid_core.vision import detection
+from reid_core.results import originals
+from reid_core.results.exports import video as exported
+from reid_core.results.snapshot import Snapshot
+from reid_core.vision import detection, sections
+from reid_core.vision.decoding import decode
 from reid_core.vision.excerpts import frames_around
+from reid_core.vision.packets import Demuxer
+from reid_core.vision.places import marks_in
 from reid_core.vision.stills import find_people
 
 FRAMES = 40
@@ -103,24 +109,58 @@ def test_other_footage_under_the_old_name_is_never_shown(tmp_path):
     cli("export", store, *options, "--camera", "hall")
 
 
-@pytest.mark.parametrize("ending", [".mp4", ".ts"])
-def test_an_excerpt_has_the_frames_that_decoding_everything_gives(ending, tmp_path):
-    with av.open(str(path := tmp_path / f"clip{ending}"), "w") as file:
-        options = {
-            "preset": "ultrafast",
-            "x264-params": "keyint=30:scenecut=0:bframes=3:open-gop=1",
+def long_film(path):
+    """Half a minute at an uneven rate, with B-frames that reach across its key frames."""
+    times = np.cumsum(np.random.default_rng(0).choice([80, 100, 140], 300)).tolist()
+    encoding = {"x264-params": "keyint=15:scenecut=0:bframes=3:b-adapt=0:open-gop=1"}
+    return film(path, lambda n: [("red", n, 40)], 300, rate=10, times=times, encoding=encoding)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "restarted.ts"])
+def test_an_excerpt_has_the_frames_that_decoding_everything_gives(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(sections, "_SHORTEST_SECONDS", 8)
+    path = long_film(tmp_path / name)
+    if name == "restarted.ts":
+        path.write_bytes(2 * path.read_bytes())
+
+    def described(frames):
+        return {
+            each.number: (round(each.time, 6), each.grey((80, 40)).tobytes()) for each in frames
         }
-        stream = file.add_stream("libx264", 25, options, width=64, height=64)
-        for number in range(240):
-            picture = np.full((64, 64, 3), number % 20 * 12, np.uint8)
-            file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
-        file.mux(stream.encode())
-    with open(path, "rb") as file:
-        frames = frames_around(file, [(58, 61), (150, 150)])
-        greys = {frame.number: frame.picture((4, 4)).mean() for frame in frames}
-    assert {58, 59, 60, 61, 150} <= greys.keys()
-    assert len(greys) < 200
-    assert np.allclose([*greys.values()], (np.array([*greys]) - 1) % 20 * 12, atol=5)
+
+    with path.open("rb") as file:
+        every, marks = described(decode(file)), marks_in(sections.divide(file))
+        cut, late = marks[0].number, marks[-1].number
+        ranges = [(3, 5), (cut - 2, cut + 2), (cut + 4, cut + 5), (late, late), (late + 40, 999)]
+        wanted = {n for n in every for first, last in ranges if first <= n <= last}
+        for known in (marks, []):
+            found = described(frames_around(file, ranges, known))
+            assert wanted <= found.keys()
+            assert found.items() <= every.items()
+            assert len(found) < len(every)
+
+
+def test_a_late_clip_is_read_from_nearby_and_is_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr(sections, "_SHORTEST_SECONDS", 4)
+    video, tracks = long_film(tmp_path / "hall.mp4"), tmp_path / "hall.txt"
+    tracks.write_text("".join(f"{n + 1},1,{n},40,24,64,1,-1,-1,-1\n" for n in range(270, 290, 3)))
+    run(store := tmp_path / "s", video, "--tracks", tracks, "--embedder", "lomo")
+    packets, demux = [], Demuxer._packets
+    monkeypatch.setattr(Demuxer, "_packets", lambda it: (packets.append(p) or p for p in demux(it)))
+
+    def clip():
+        packets.clear()
+        shots, snapshot = [], Snapshot(store)
+        monkeypatch.setattr(exported, "encode", lambda given, _: shots.extend(given))
+        exported.write_clip(snapshot, snapshot.rows, io.BytesIO())
+        return [(round(shot.time, 6), hash(shot.picture.tobytes())) for shot in shots]
+
+    sought = clip()
+    assert len(sought) == 19
+    assert len(packets) < 100
+    monkeypatch.setattr(originals, "read_marks", lambda text: [])
+    assert clip() == sought
+    assert len(packets) > 290
 
 
 def test_tables_have_no_video(store, tmp_path):

@@ -34,7 +34,7 @@ def test_sections_hold_each_frame_once_with_its_own_number_and_time(tmp_path, na
 
     with path.open("rb") as stream:
         found, divided = [], sections.divide(stream)
-        for _, start, stop in divided:
+        for _, start, stop, _ in divided:
             with open_video(stream, start) as demuxer:
                 groups = list(demuxer.groups(start, stop))
                 packets = (packet for group in groups for packet in group.packets)

@@ -19,7 +19,7 @@ from reid_core._support.wording import printable
 from reid_core.results.exports.mot import recording_files
 from reid_core.results.exports.tables import fitted
 from reid_core.results.exports.time_formats import clock_time
-from reid_core.results.originals import original_videos
+from reid_core.results.originals import Original, original_videos
 from reid_core.results.selection import Selection
 from reid_core.results.snapshot import Snapshot
 from reid_core.vision.drawing import Person, annotate
@@ -59,18 +59,18 @@ def write_video(
         raise InputError("These tracklets do not come from videos. Export identities instead.")
     is_whole = selection.identities is None and not selection.period.bounds
     stretches = _stretches(snapshot, chosen, whole=is_whole)
-    urls = original_videos(snapshot, {stretch.origin for stretch in stretches})
+    videos = original_videos(snapshot, {stretch.origin for stretch in stretches})
     files = {output: stretches}
     if not one_file:
         names = recording_files(snapshot)["file"].droplevel("camera")
         files = {
             f"{output}/{names[origin]}.mp4": [each for each in stretches if each.origin == origin]
-            for origin in sorted(urls)
+            for origin in sorted(videos)
         }
     frames = 0
     for path, own in files.items():
         with atomic_file(path) as file:
-            frames += encode(_shots(snapshot, own, urls, selection.identities, blur), file)
+            frames += encode(_shots(snapshot, own, videos, selection.identities, blur), file)
     return frames
 
 
@@ -80,8 +80,8 @@ def write_clip(snapshot: Snapshot, tracklet: pd.DataFrame, file: BinaryIO) -> No
         raise InputError("This tracklet does not come from a video.")
     (stretch,) = _stretches(snapshot, tracklet, whole=False)
     stretch = replace(stretch, last=min(stretch.last, stretch.first + _CLIP_FRAMES))
-    urls = original_videos(snapshot, [stretch.origin])
-    encode(_shots(snapshot, [stretch], urls, tuple(tracklet["identity"]), blur=False), file)
+    videos = original_videos(snapshot, [stretch.origin])
+    encode(_shots(snapshot, [stretch], videos, tuple(tracklet["identity"]), blur=False), file)
 
 
 def _stretches(snapshot: Snapshot, chosen: pd.DataFrame, *, whole: bool) -> list[_Stretch]:
@@ -112,7 +112,7 @@ def _frame_ranges(tracks: list[Array]) -> Array:
 def _shots(
     snapshot: Snapshot,
     stretches: list[_Stretch],
-    urls: dict[int, str],
+    videos: dict[int, Original],
     identities: tuple[int, ...] | None,
     blur: bool,
 ) -> Iterator[Shot]:
@@ -122,13 +122,14 @@ def _shots(
     with ExitStack() as every_file:
         for stretch in stretches:
             origin = stretch.origin
-            with naming(urls[origin]):
+            url, marks = videos[origin]
+            with naming(url):
                 if origin not in playing:
                     file = every_file.enter_context(ExitStack())
                     wanted = [
                         (each.first, each.last) for each in stretches if each.origin == origin
                     ]
-                    frames = frames_around(file.enter_context(open_file(urls[origin])), wanted)
+                    frames = frames_around(file.enter_context(open_file(url)), wanted, marks)
                     playing[origin] = _Recording(snapshot, origin), frames, file
                 recording, frames, file = playing[origin]
                 for frame in _between(frames, stretch):
