@@ -102,6 +102,27 @@ def test_any_answers_hold_and_undoing_them_all_restores_everyone(seed, store):
     assert_changes_lead_from(before, store)
 
 
+def test_an_answer_that_moved_nobody_may_be_the_last_to_hold_two_together(store):
+    before, site, (one, other, *_) = identity_by_key(store), open_store(store), people(store)
+    site.correct(same=(one[0], other[0]))
+    assert site.correct(same=(one[1], other[1]))["moved"].tolist() == [0]
+    site.correct(undo=1)
+    assert identity_by_key(store)[[one[1], other[1]]].nunique() == 1
+    site.correct(undo=2)
+    assert identity_by_key(store).equals(before)
+
+
+def test_an_undo_leaves_the_other_answers_as_they_were_given(store):
+    session, (one, other, *_) = Session(store), people(store)
+    for key in one[1:4]:
+        session.correct(Said("different", (key, one[0]), alone=True))
+    split = identity_by_key(store)
+    assert split[one].value_counts().tolist() == [len(one) - 3, 1, 1, 1]
+    session.correct(Said("same", (one[0], other[0])))
+    session.correct(Said("undo", undoes=4))
+    assert identity_by_key(store).equals(split)
+
+
 @pytest.mark.parametrize("method", ["adaptive", "ccm", "joint-bayesian"])
 def test_they_bind_later_runs_and_every_method(method, store, tmp_path):
     one, other, third, fourth, *_ = people(store)
@@ -145,6 +166,11 @@ def test_one_person_may_be_tied_across_days_that_a_run_does_not_load(store, tmp_
         run(store, next_day(tmp_path, day))
         assert_obeyed(store)
     assert identity_by_key(store)[[*early, late]].nunique() == 1
+    open_store(store).correct(undo=1)
+    run(store)
+    now = Snapshot(store)
+    assert now.manifest.identities == now.rows["identity"].nunique()
+    assert now.manifest.head_count == now.head_count
 
 
 def test_a_contradiction_is_refused_by_name(store):

@@ -55,41 +55,70 @@ class Corrector:
         return correction
 
     def _moves(self, correction: Correction) -> tuple[Move, ...]:
-        """An undo goes back to before every related entry, and obeys those that still stand."""
+        if correction.undoes:
+            return self._moves_back(self.entries[correction.undoes - 1])
         if correction.answer in ("ignore", "erased"):
             return ()
-        rolled_back = (
-            self._related(self.entries[correction.undoes - 1]) if correction.undoes else []
-        )
-        keys = [*correction.keys, *(move[0] for entry in rolled_back for move in entry.moves)]
-        places = self._keys.get_indexer(np.array(keys, np.int64))
-        identities = np.setdiff1d(self._identity[places[places >= 0]], [-1])
-        members = np.flatnonzero(np.isin(self._identity, identities))
-        if not len(members):
+        rows = self._members(self._identities_of(correction.keys))
+        start = rows["identity"].to_numpy()
+        return self._moves_to(self._obeying(correction, self.ties, rows, start), rows, start)
+
+    def _moves_back(self, target: Correction) -> tuple[Move, ...]:
+        """An undo goes back to before every related entry, and takes the standing ones again."""
+        if target.answer in ("ignore", "erased"):
             return ()
-        rows = self._rows.iloc[members].assign(identity=self._identity[members])
+        related = self._related(target)
+        keys = [*target.keys, *(move[0] for entry in related for move in entry.moves)]
+        rows = self._members(self._identities_of(keys).union(*map(_touched, related)))
 
         restored = dict(zip(rows["key"].tolist(), rows["identity"].tolist(), strict=True))
-        for entry in reversed(rolled_back):
+        for entry in reversed(related):
             restored |= {key: old for key, old, new, _ in entry.moves if restored.get(key) == new}
-        start = np.array(list(restored.values()))
-        leaves = rows["key"].isin(self.ties.same_as(correction.keys[0])) & correction.alone
-        group = regroup(
-            rows, np.where(leaves, -1, start), self.ties, self._manifest, self._array_store
-        )
-        identity = self._numbered(group, start, rows["identity"].to_numpy())
-        changes = identity_changes(rows, rows.assign(identity=identity))
-        return tuple(map(tuple, changes.to_numpy(object).tolist()))
+        group = start = np.array(list(restored.values()))
+        standing = {entry.number: entry for key in restored for entry in self.ties.about(key)}
+        ties = Ties([])
+        for _, entry in sorted(standing.items()):
+            ties.add(entry)
+            group = self._obeying(entry, ties, rows, group)
+        return self._moves_to(group, rows, start)
 
     def _related(self, target: Correction) -> list[Correction]:
-        """The entries whose moves share identities with the target's, at any remove, in order."""
-        touched = [{end for move in entry.moves for end in move[1:3]} for entry in self.entries]
+        """The entries whose moves share identities with the target, at any remove, in order.
+
+        A target that moved nobody may still have shaped a later entry's moves, so the identities
+        of the tracklets that it names count too.
+        """
+        touched = [*map(_touched, self.entries)]
         reached: set[int] = set()
-        grown = touched[target.number - 1]
+        grown = _touched(target) | self._identities_of(target.keys)
         while grown != reached:
             reached = grown
             grown = reached.union(*(own for own in touched if not own.isdisjoint(reached)))
         return [entry for entry, own in zip(self.entries, touched, strict=True) if own & reached]
+
+    def _identities_of(self, keys: Sequence[int]) -> set[int]:
+        places = self._keys.get_indexer(np.array(keys, np.int64))
+        return set(self._identity[places[places >= 0]].tolist()) - {-1}
+
+    def _members(self, identities: set[int]) -> pd.DataFrame:
+        """The rows that now have these identities."""
+        members = np.flatnonzero(np.isin(self._identity, list(identities)))
+        return self._rows.iloc[members].assign(identity=self._identity[members])
+
+    def _obeying(self, latest: Correction, ties: Ties, rows: pd.DataFrame, group: Array) -> Array:
+        """The (rows,) groups after the latest of some answers, given those before it."""
+        if rows.empty:
+            return group
+        leaves = rows["key"].isin(ties.same_as(latest.keys[0])) & latest.alone
+        return regroup(rows, np.where(leaves, -1, group), ties, self._manifest, self._array_store)
+
+    def _moves_to(self, group: Array, rows: pd.DataFrame, start: Array) -> tuple[Move, ...]:
+        """The moves that put some rows in these groups, which prefer the ids of ``start``."""
+        if rows.empty:
+            return ()
+        identity = self._numbered(group, start, rows["identity"].to_numpy())
+        changes = identity_changes(rows, rows.assign(identity=identity))
+        return tuple(map(tuple, changes.to_numpy(object).tolist()))
 
     def _numbered(self, group: Array, *earlier: Array) -> Array:
         """Each group takes the free id that most of it had, trying each ``earlier`` in turn."""
@@ -102,6 +131,11 @@ class Corrector:
         newcomers = sorted(set(group.tolist()) - ids.keys())
         ids |= {taker: self._next_identity + n for n, taker in enumerate(newcomers)}
         return np.array([ids[own] for own in group.tolist()])
+
+
+def _touched(entry: Correction) -> set[int]:
+    """The identities that an entry moved tracklets out of or into."""
+    return {end for move in entry.moves for end in move[1:3]}
 
 
 def pending_changes(manifest: Manifest, array_store: ArrayStore, log: Log) -> pd.DataFrame:

@@ -59,9 +59,11 @@ def bind_groups(working: WorkingCopy, log: Log) -> None:
 def _load_whole(working: WorkingCopy, log: Log, keys: Array) -> pd.DataFrame:
     """Load and return the groups of some tracklets, and those that "same" ties to them.
 
-    Such a tie can stretch an identity beyond the horizon, to days that a run would not load.
+    Such a tie can stretch an identity beyond the horizon, to days that a run would not load. An
+    undone tie counts too, since its other end may be the rest of an identity that is being parted.
     """
-    same = np.array(log.named("same"), np.int64).reshape(-1, 2)
+    said = [entry.keys for entry in log.entries if entry.answer == "same"]
+    same = np.array(said, np.int64).reshape(-1, 2)
     while True:
         _load_around(working, keys)
         rows = working.rows
