@@ -31,7 +31,7 @@ from reid_core.tracklets import people
 
 _COLUMNS = {**TRACKLETS, "group": "int64"}
 _DECIDES_VISIBILITY = ["key", "part", "start", "end"]
-_JUDGED = [*dict.fromkeys([*_DECIDES_VISIBILITY, *people.JUDGED_BY])]
+_COUNTED = [*dict.fromkeys(["origin", *_DECIDES_VISIBILITY, *people.JUDGED_BY])]
 
 
 class WorkingCopy:
@@ -57,8 +57,8 @@ class WorkingCopy:
         self.part_sizes: dict[str, int] = {}
         self._rows = to_frame([], _COLUMNS) if rows is None else rows
         self._loaded_days: set[int] = set()
-        self._as_loaded = to_frame([], _COLUMNS)[["key", "identity", "origin"]]
-        self._as_judged = read_days(runner.array_store, [])[_JUDGED]
+        # The loaded rows as the manifest's counts have them. Saving adds the difference.
+        self._as_counted = read_days(runner.array_store, [])[_COUNTED]
         if manifest.days and not manifest.head_count:
             self.load()  # A store of format 1 has its people counted once, in full.
 
@@ -89,8 +89,7 @@ class WorkingCopy:
             for day in days.values():
                 self.part_sizes |= day.parts
             rows = read_days(self.runner.array_store, days.values())
-            self._as_judged = pd.concat([self._as_judged, rows[_JUDGED]])
-            self._as_loaded = pd.concat([self._as_loaded, rows[self._as_loaded.columns]])
+            self._as_counted = pd.concat([self._as_counted, rows[_COUNTED]])
             self._append(rows.assign(group=rows["identity"]))
 
     def add(self, rows: pd.DataFrame) -> None:
@@ -126,9 +125,8 @@ class WorkingCopy:
 
     def note_changes(self, changes: pd.DataFrame, when: float) -> None:
         """List changes that readers have already seen. The run's own are counted from there."""
-        seen = after_changes(self._as_loaded, changes)
-        self._list_changes(seen, changes, when)
-        self._as_loaded = seen
+        self._count(after_changes(self._as_counted, changes))
+        self._list_changes(changes, when)
 
     def sightings(self, rows: pd.DataFrame) -> Sightings:
         """Some rows as reconciling sees them. Their features are read a part at a time."""
@@ -177,11 +175,12 @@ class WorkingCopy:
         """Write the tables and describe them in the manifest. The rows must be packed."""
         rows = self._with_visibility()
         self._save_days(rows)
-        self._count_heads(rows)
         cameras = len(self.manifest.cameras)
         limits.check(cameras, limits.CAMERAS, "cameras", "Use one store per site.")
         self._save_sources()
-        self._save_changes()
+        before = self._as_counted[self._as_counted["identity"] >= 0]
+        self._list_changes(identity_changes(before, rows), time.time())
+        self._count(rows)
 
     def _drop(self, index: pd.Index) -> None:
         self._rows = self._rows.drop(index).reset_index(drop=True)
@@ -194,18 +193,19 @@ class WorkingCopy:
 
     def _with_visibility(self) -> pd.DataFrame:
         """The rows with the columns of `tables.VISIBILITY`, which unchanged parts keep."""
-        rows = self._rows.merge(self._as_judged[[*_DECIDES_VISIBILITY, *VISIBILITY]], "left")
+        rows = self._rows.merge(self._as_counted[[*_DECIDES_VISIBILITY, *VISIBILITY]], "left")
         is_stale = rows["part"].isin(rows["part"][rows["seen"].isna()].unique())
         fresh = with_visibility(self.runner.array_store, rows[is_stale])
         return pd.concat([rows[~is_stale], fresh]).astype(VISIBILITY).sort_index()
 
-    def _count_heads(self, rows: pd.DataFrame) -> None:
-        """Add what has changed among the loaded rows to the count of the whole store."""
-        before, after = (people.head_count(people.judge(it)) for it in (self._as_judged, rows))
-        stored = self.manifest.head_count or before  # Without one, all rows are loaded.
-        self.manifest.head_count = {
-            name: stored[name] + after[name] - before[name] for name in after
-        }
+    def _count(self, rows: pd.DataFrame) -> None:
+        """Add what has changed among the loaded rows to the counts of the whole store."""
+        manifest, judged = self.manifest, [people.judge(self._as_counted), people.judge(rows)]
+        manifest.identities += len(judged[1]) - len(judged[0])
+        before, after = map(people.head_count, judged)
+        stored = manifest.head_count or before  # Without one, all rows are loaded.
+        manifest.head_count = {name: stored[name] + after[name] - before[name] for name in after}
+        self._as_counted = rows[_COUNTED]
 
     def _save_days(self, every_row: pd.DataFrame) -> None:
         days = {n: day for n, day in self.manifest.days.items() if n not in self._loaded_days}
@@ -228,7 +228,7 @@ class WorkingCopy:
         if sources.empty:
             return
         gained = np.bincount(self._rows["origin"], minlength=len(sources))
-        lost = np.bincount(self._as_loaded["origin"], minlength=len(sources))
+        lost = np.bincount(self._as_counted["origin"], minlength=len(sources))
         sources["tracklets"] += gained - lost
         had_rows = sources["first"].notna()
         sources.loc[had_rows & (sources["tracklets"] == 0), "url"] = ""
@@ -246,14 +246,8 @@ class WorkingCopy:
             if (urls := [url for url in inputs.urls if url in needed])
         ]
 
-    def _save_changes(self) -> None:
-        before = self._as_loaded[self._as_loaded["identity"] >= 0]
-        self._list_changes(self._rows, identity_changes(before, self._rows), time.time())
-
-    def _list_changes(self, after: pd.DataFrame, changes: pd.DataFrame, when: float) -> None:
-        manifest, before = self.manifest, self._as_loaded
-        manifest.identities += after["identity"][after["identity"] >= 0].nunique()
-        manifest.identities -= before["identity"][before["identity"] >= 0].nunique()
+    def _list_changes(self, changes: pd.DataFrame, when: float) -> None:
+        manifest = self.manifest
         if len(changes):
             table = self.runner.put("changes", to_arrays(changes, CHANGES))
             entry = Changes(version=manifest.version + 1, time=when, table=table.key)
