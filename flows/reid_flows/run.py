@@ -24,7 +24,7 @@ from reid_flows import errors
 from reid_flows.account import announce
 from reid_flows.artifacts import FlowProgress
 from reid_flows.progress import show_dashboard
-from reid_flows.summary import show_details, summarise
+from reid_flows.summary import show_details, summarise, with_head_count
 from reid_tasks.cluster import local_cluster
 from reid_tasks.stages import DaskStages
 from reid_tasks.withholding import revealing, withholding
@@ -114,6 +114,7 @@ def _update(request: Request, scheduler: str | None, *, in_process: bool) -> Out
 
 def _record(outcome: Outcome) -> State[Outcome]:
     """Give Prefect the run's figures, and return the state in which it ends."""
+    outcome = with_head_count(outcome)
     if outcome.rounds:
         create_table_artifact(outcome.rounds, key="rounds", description="Figures of each round")
     for line in summarise(outcome):

@@ -1,11 +1,20 @@
 """A run's outcome in a few lines."""
 
 import sys
+from dataclasses import replace
 
 from reid_core._support.wording import counted, head_count_in_words, printable
-from reid_core.api.status import status
+from reid_core.api.status import head_count
 from reid_core.results.trust import verdict
 from reid_core.runs.request import Outcome
+from reid_core.store.store import Store
+
+
+def with_head_count(outcome: Outcome) -> Outcome:
+    """The outcome as `summarise` needs it. With corrections, counting reads the whole store."""
+    if not outcome.manifest.tracklets:
+        return outcome
+    return replace(outcome, head_count=head_count(Store(outcome.store), outcome.manifest))
 
 
 def summarise(outcome: Outcome) -> list[str]:
@@ -27,8 +36,8 @@ def summarise(outcome: Outcome) -> list[str]:
         f"{counted(len(manifest.cameras), 'camera')}, "
         f"and {counted(manifest.identities, 'identity')}.",
     ]
-    if manifest.tracklets:
-        lines.append(f"Head count: {head_count_in_words(status(outcome.store))}.")
+    if outcome.head_count:
+        lines.append(f"Head count: {head_count_in_words(outcome.head_count)}.")
     if too_old := sum(outcome.too_old.values()):
         lines.append(
             f"Left out for being older than retention_days: {counted(too_old, 'tracklet')}."
@@ -51,14 +60,14 @@ def show_details(outcome: Outcome) -> None:
         print(printable(reason.text), file=sys.stderr)
     for camera, count in outcome.too_old.items():
         print(
-            f"{camera}: left out {counted(count, 'tracklet')} older than retention_days. "
-            "If the dates are wrong, correct them and run again.",
+            f"{printable(camera)}: left out {counted(count, 'tracklet')} older than "
+            "retention_days. If the dates are wrong, correct them and run again.",
             file=sys.stderr,
         )
     for camera, count in outcome.misdated.items():
         print(
-            f"{camera}: check its clock, which dates {counted(count, 'tracklet')} in the future or "
-            "before 2001. Retention counts their age from today.",
+            f"{printable(camera)}: check its clock, which dates {counted(count, 'tracklet')} in "
+            "the future or before 2001. Retention counts their age from today.",
             file=sys.stderr,
         )
     if outcome.rounds:

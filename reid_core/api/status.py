@@ -20,7 +20,7 @@ def status(store: str | Path) -> dict[str, Any]:
     found = verdict(manifest)
     return {
         **opened.status(manifest),
-        **_counts(opened, manifest),
+        **head_count(opened, manifest),
         "last_footage": found.last_footage,
         "verdict": {
             "trusted": found.trusted,
@@ -30,7 +30,7 @@ def status(store: str | Path) -> dict[str, Any]:
     }
 
 
-def _counts(store: Store, manifest: Manifest) -> dict[str, int]:
+def head_count(store: Store, manifest: Manifest) -> dict[str, int]:
     """The head count, and the number of identities if corrections may have changed it."""
     if manifest.head_count and not store.nodes.children("corrections"):
         return manifest.head_count

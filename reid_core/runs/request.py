@@ -36,6 +36,7 @@ class Outcome:
     set_aside : the sources that this run could not read.
     sources_read, tracklets_read : how many it did read, repeats of stored tracklets included.
     notes : what was left out of those, and of the labels. They quote the inputs.
+    head_count : as `status` gives it, corrections included. Whoever reports the run adds it.
     """
 
     store: str
@@ -52,3 +53,4 @@ class Outcome:
     sources_read: int = 0
     tracklets_read: int = 0
     notes: list[str] = field(default_factory=list)
+    head_count: dict[str, int] = field(default_factory=dict)

@@ -65,6 +65,16 @@ def test_a_camera_whose_clock_was_reset_is_kept_and_named(site, tmp_path, set_da
     assert len(rows_of(store)) == len(site["camera"])
 
 
+@pytest.mark.parametrize("years", [-1, 70])
+def test_a_camera_s_name_gives_the_terminal_no_orders(years, site, tmp_path, set_day):
+    site = site | {"camera": np.char.replace(site["camera"].astype("U9"), "cam1", "a\x1b[2J")}
+    table = moved(site, tmp_path / "site.npz", "a\x1b[2J", years * YEAR)
+    set_day(1)
+    said = run(tmp_path / "store", table, "--set", "retention_days=7").err
+    assert "a?[2J: " in said
+    assert "\x1b[2J" not in said
+
+
 def test_rows_that_were_too_old_are_named_and_come_in_once_it_is_raised(site, tmp_path, set_day):
     store, table = tmp_path / "store", moved(site, tmp_path / "site.npz", "cam1", -YEAR)
     set_day(1)

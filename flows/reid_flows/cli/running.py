@@ -139,7 +139,7 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
     from reid_core.runs.update import update
     from reid_core.settings.loading import resolve
     from reid_flows.account import announce
-    from reid_flows.summary import show_details, summarise
+    from reid_flows.summary import show_details, summarise, with_head_count
 
     _check_runner(scheduler, in_process)
     plan = None
@@ -149,6 +149,7 @@ def carry_out(request: "Request", scheduler: str | None, in_process: bool) -> "O
     if plan is None or plan.idle():
         workers, progress = resolve({}, request.settings).workers, Progress()
         outcome = update(request, Threads(workers, progress, progress.meter), announce)
+        outcome = with_head_count(outcome)
     else:
         from reid_flows.launch import launch
 
