@@ -41,6 +41,9 @@ class VideoContext(Context):
 
     ``start`` is in seconds, since 1970 if ``dated``, and None for a video on a clock of its own.
     It has either ``tracks`` or a ``detector``, whose model is named by its content.
+
+    ``drop_still`` is noted as 0.1.0 noted it, or stores would read their videos again: with a
+    detector it is true unless it is set to false. ``drops_detected`` tells true from unset there.
     """
 
     camera: str
@@ -50,6 +53,7 @@ class VideoContext(Context):
     drop_still: bool
     ignore: list[tuple[float, float, float, float]]
     thumbnails: bool
+    drops_detected: bool | None = None
     most_crops: int | None = None
     tracks: TrackFile | None = None
     detector: DetectorSettings | None = None
@@ -156,7 +160,7 @@ class Video(Footage):
             return reader.read(stream, section, threads, report).to_arrays()
 
     def join(self, sections: Sequence[Arrays], settings: Settings) -> Tracklets:
-        """Its tracklets, with each one's mean score in the column ``detector_confidence``."""
+        """Its tracklets, on the site's clock if its start is known."""
         tracks, context = self._tracks(), self.context
         reader = self._reader(settings, tracks)
         from reid_core.vision.pieces import Findings
@@ -180,9 +184,7 @@ class Video(Footage):
         )
         return replace(
             table,
-            rows=table.rows.assign(
-                dated=context.dated, detector_confidence=[each.confidence for each in found]
-            ),
+            rows=table.rows.assign(dated=context.dated),
             thumbnails=[each.thumbnail for each in found] if settings.footage.thumbnails else None,
             boxes=[each.boxes for each in found],
             notes=tracks.notes if tracks else (),
@@ -240,8 +242,8 @@ def _context(
         start=None if math.isnan(placement.start) else placement.start,
         dated=placement.dated,
         split=not supplied if footage.split is None else footage.split,
-        # Unset, it once went by the tracks. It is noted so still, or stores would read again.
         drop_still=not supplied if footage.drop_still is None else footage.drop_still,
+        drops_detected=True if footage.drop_still and not supplied else None,
         ignore=footage.ignore.get(placement.camera, []),
         thumbnails=footage.thumbnails,
         most_crops=None if footage.crops == _USUAL_CROPS else footage.crops,

@@ -5,10 +5,12 @@ import pytest
 from onnx.helper import make_node
 
 from fixtures.footage import draw, walker
+from harness import rows_of, run
 from reid_core._support.errors import InputError
 from reid_core.readers.discovery import find_sources
 from reid_core.readers.reading import read
 from reid_core.readers.tracks.reading import read_tracks
+from reid_core.readers.videos import Video
 from reid_core.settings import Settings
 from reid_core.vision.embedders import lomo
 
@@ -90,7 +92,6 @@ def test_supplied_tracks_stay_as_given_unless_the_user_asks(tmp_path, kit):
 def test_whoever_stands_still_is_kept_unless_the_user_says(tmp_path, kit, blobs):
     kit.film(tmp_path / "a.mp4", lambda n: [*walker(n), ("green", 280, 90)])
     [table] = kit.read(tmp_path)
-    assert table.rows["detector_confidence"].tolist() == pytest.approx([0.9, 0.9])
     assert len(kit.read(tmp_path, footage={"drop_still": True})[0]) == 1
     [table] = kit.read(tmp_path, footage={"ignore": {"a": [[0, 0, 0.7, 1]]}})
     assert [boxes[0, 1] for boxes in table.boxes] == pytest.approx([280], abs=1.5)
@@ -228,3 +229,11 @@ def test_a_weak_detection_that_stays_put_is_nobody(tmp_path, kit, blobs, monkeyp
     monkeypatch.setattr(blobs, "__call__", lucky_once)
     [table] = kit.read(kit.film(tmp_path / "a.mp4", lambda n: [*walker(n), ("green", 280, 90)]))
     assert [boxes[0, 1] for boxes in table.boxes] == pytest.approx([10], abs=1.5)
+
+
+def test_asking_to_drop_what_is_still_reads_the_videos_again(tmp_path, kit, blobs, monkeypatch):
+    monkeypatch.setattr(Video, "prepare", lambda *_: None)
+    video = kit.film(tmp_path / "a.mp4", lambda n: [*walker(n), ("green", 280, 80)])
+    for setting, tracklets in [("workers=1", 2), ("footage.drop_still=true", 1)]:
+        run(tmp_path / "store", video, "--embedder=lomo", "--set", setting)
+        assert len(rows_of(tmp_path / "store")) == tracklets
