@@ -12,6 +12,7 @@ from reid_core._support.types import Array
 from reid_core.methods import method_named
 from reid_core.methods.base import Scorer
 from reid_core.methods.window import observe
+from reid_core.results import things
 from reid_core.runs.corrections.corrector import pending_changes
 from reid_core.settings.loading import resolve
 from reid_core.store import parts
@@ -88,6 +89,11 @@ class Snapshot:
         return set(self.rows["identity"][self.rows["key"].isin(self.log.named("ignore"))].tolist())
 
     @cached_property
+    def recognised(self) -> dict[int, int]:
+        """The further identities that show an ignored thing, each with the key that was ignored."""
+        return things.recognise(self.rows, self.log, self.boxes, self.stored_features)
+
+    @cached_property
     def _pending_changes(self) -> pd.DataFrame:
         return pending_changes(self.manifest, self.array_store, self.log)
 
@@ -99,7 +105,7 @@ class Snapshot:
     @cached_property
     def judged(self) -> pd.DataFrame:
         """By identity, its ``kind`` and the ``evidence`` that it is a person."""
-        return people.judge(self.rows, self.ignored)
+        return people.judge(self.rows, {*self.ignored, *self.recognised})
 
     @cached_property
     def head_count(self) -> dict[str, int]:

@@ -48,7 +48,10 @@ def summaries(snapshot: Snapshot, rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def people(snapshot: Snapshot, rows: pd.DataFrame, shown: slice = slice(None)) -> list[Record]:
-    """The identities of some rows in order of id, each with the ``shown`` ones of its visits."""
+    """The identities of some rows in order of id, each with the ``shown`` ones of its visits.
+
+    One that shows an ignored thing is ``like`` the key that was ignored.
+    """
     table, zone = summaries(snapshot, rows), snapshot.settings.timezone
     table = table.assign(
         first=readable(table, zone),
@@ -59,6 +62,8 @@ def people(snapshot: Snapshot, rows: pd.DataFrame, shown: slice = slice(None)) -
     by_identity: dict[int, Record] = {
         person["identity"]: person | {"visits": []} for person in found
     }
+    for identity in by_identity.keys() & snapshot.recognised.keys():
+        by_identity[identity]["like"] = f"t{snapshot.recognised[identity]}"
     steps = visits(rows)
     steps = steps[steps["visit"].between((shown.start or 0) + 1, shown.stop or np.inf)]
     for visit, gap in zip(tracklets(snapshot, steps), steps["gap"], strict=True):

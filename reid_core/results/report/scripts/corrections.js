@@ -35,11 +35,10 @@ function undo(entry) {
 }
 
 function correctionsTable(corrections) {
-  const key = name => link(address("/people", { name }), name);
   const said = entry => ({
-    same: [key(entry.first), " and ", key(entry.second), " are the same person"],
-    different: [key(entry.first), " and ", key(entry.second), " are different people"],
-    ignore: ["Ignore ", key(entry.first)],
+    same: [keyLink(entry.first), " and ", keyLink(entry.second), " are the same person"],
+    different: [keyLink(entry.first), " and ", keyLink(entry.second), " are different people"],
+    ignore: ["Ignore ", keyLink(entry.first)],
     undo: [`Undo no. ${entry.undoes}`],
   })[entry.answer];
   const row = entry => make("tr", make("td", String(entry.number)), make(entry.undone_by ? "td.undone" : "td", said(entry)),

@@ -25,6 +25,7 @@ const percent = share => (share > 0.99 ? "over 99%" : share < 0.01 ? "under 1%" 
 const timeOfDay = text => text.split(" ").pop();
 const link = (href, ...children) => make("a", { href }, ...children);
 const personLink = identity => link(`#/person/${identity}`, `Identity ${identity}`);
+const keyLink = name => link(address("/people", { name }), name);
 const figure = (value, caption) => make("div.figure", make("b", value), make("span", caption));
 
 function duration(seconds) {

@@ -45,8 +45,17 @@ function personActions(person, corrections) {
     location.hash = `#/compare/${person.identity}/${other.value}`;
   };
   const ignoring = corrections.find(entry => entry.answer === "ignore");
+  const deny = () => correct("answer", { word: "different", first: person.visits[0].key, second: person.like }, () => [`It is not ${person.like}.`]);
   return make("div.actions", compare, ignoring ? button("Count again", () => undo(ignoring.number))
-    : person.kind !== "ignored" && button("Ignore", () => ignore(person.visits[0])));
+    : person.like ? button("Not that thing", deny) : person.kind !== "ignored" && button("Ignore", () => ignore(person.visits[0])));
+}
+
+function whyUncounted({ kind, like }, corrections) {
+  if (kind === "person") return [];
+  if (kind === "glimpse") return ["A glimpse: seen too little to tell from someone else, so not in the head count."];
+  if (like) return ["Not in the head count: it has the place and the looks of ", keyLink(like), ", which was ignored."];
+  const wasTold = corrections.some(entry => entry.answer === "ignore");
+  return [wasTold ? "Ignored, so not in the head count." : "It never moved, so it is taken for a thing and is not in the head count."];
 }
 
 async function personPage(query, identity) {
@@ -60,9 +69,8 @@ async function personPage(query, identity) {
   const timed = person.visits.filter(visit => visit.from);
   const clocks = [...new Set(timed.map(visit => visit.clock))].map(clock => timed.filter(visit => visit.clock === clock));
   const day = text => (text.includes(" ") ? `, ${text.split(" ")[0]}` : "");
-  const why = { glimpse: "A glimpse: seen too little to tell from someone else, so not in the head count.", ignored: "Ignored, so not in the head count." };
   return make("section",
-    make("header", make("div", heading(`Identity ${person.identity}`, ...[why[person.kind]].filter(Boolean))), live && personActions(person, corrections)),
+    make("header", make("div", heading(`Identity ${person.identity}`, ...whyUncounted(person, corrections))), live && personActions(person, corrections)),
     make("div.figures",
       person.first && [figure(timeOfDay(person.first), `first seen${day(person.first)}`), figure(timeOfDay(person.last), `last seen${day(person.last)}`), figure(duration(person.stay), "stay")],
       figure(number(person.tracklets), `${person.tracklets === 1 ? "tracklet" : "tracklets"}, from ${counted(person.cameras, "camera")}`)),
