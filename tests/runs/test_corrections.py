@@ -57,7 +57,8 @@ def assert_changes_lead_from(before, store):
 
 def test_corrections_show_at_once_and_are_undone_exactly(store):
     before, (one, other, third, *_) = identity_by_key(store), people(store)
-    assert "correction 1" in cli("correct", store, "--same", one[0], other[0]).out
+    said = cli("correct", store, "--same", one[0], other[0]).out
+    assert f"correction 1: {one[0]} and {other[0]} are the same person" in said
     cli("correct", store, "--different", third[0], third[1], "--author", "=Night shift")
     found = identity_by_key(store)
     assert set(found[one + other]) == {before[one[0]]}

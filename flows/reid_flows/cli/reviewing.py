@@ -15,6 +15,12 @@ Pair = tuple[str, str] | None
 Author = Annotated[
     str | None, Option(metavar="NAME", help="Who gives the corrections; by default, your login.")
 ]
+_IN_WORDS = {
+    "same": "{first} and {second} are the same person",
+    "different": "{first} and {second} are different people",
+    "ignore": "the identity of {first} is left out of the head count",
+    "undo": "correction {undoes} is undone",
+}
 
 
 def review(
@@ -67,8 +73,15 @@ def correct(
         same=same, different=different, ignore=ignore, file=file, undo=undo, author=author
     )
     if given.empty:
-        print("Nothing new: the store has all of that already.")
+        lacks = "the file has no answer that the store lacks"
+        print(f"Nothing new: {lacks if file else 'the store has that answer already'}.")
         return
-    first, last = given["number"].iloc[[0, -1]]
-    numbers = f"correction {first}" if first == last else f"corrections {first} to {last}"
-    print(f"Recorded {numbers}. {counted(given['moved'].sum(), 'tracklet')} changed identity.")
+    first, last = given.iloc[0], given.iloc[-1]
+    if len(given) == 1:  # The keys show what was understood by a user's own ids.
+        print(
+            f"Recorded correction {first['number']}: {_IN_WORDS[first['answer']].format(**first)}."
+        )
+    else:
+        print(f"Recorded corrections {first['number']} to {last['number']}.")
+    if moved := given["moved"].sum():
+        print(f"{counted(moved, 'tracklet')} changed identity.")
