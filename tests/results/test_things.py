@@ -91,6 +91,7 @@ def test_its_page_says_why_and_can_deny_it(page, store):
     with reviewing(store) as address:
         page.goto(f"{address}#/person/{site.identities().set_index('key')['identity'][later]}")
         page.wait_for_selector(f"text=the place and the looks of {poster}")
+        assert "2026-01-03" in page.locator(".visit").first.inner_text()  # from Unix time
         page.click("text=Not that thing")
         page.wait_for_selector("button >> text=Ignore")
     assert ignored(store) == {"poster/0"}

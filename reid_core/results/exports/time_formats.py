@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from reid_core.tracklets.times import FIRST_DATE
+
 
 def timestamps(seconds: pd.Series, timezone: str) -> pd.Series:
     """Seconds since 1970 as times in a zone, to the microsecond."""
@@ -56,7 +58,12 @@ def readable(rows: pd.DataFrame, timezone: str, column: str = "start") -> pd.Ser
     """Times for people to read: the site's date and time, or the time into a recording."""
     dates = timestamps(rows[column], timezone).dt.strftime("%Y-%m-%d %H:%M:%S")
     elapsed = rows[column].map(clock_time, na_action="ignore").astype("str")
-    return dates.where(rows["dated"], elapsed).fillna("")
+    return dates.where(reads_as_date(rows), elapsed).fillna("")
+
+
+def reads_as_date(rows: pd.DataFrame) -> pd.Series:
+    """Whether each row's times were given as dates, or as seconds that can only be Unix time."""
+    return rows["dated"] | (rows["start"] >= FIRST_DATE)
 
 
 def clock_time(seconds: float) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from reid_core._support.types import Array
 from reid_core._support.wording import duration
-from reid_core.results.exports.time_formats import clock_time, timestamps
+from reid_core.results.exports.time_formats import clock_time, reads_as_date, timestamps
 
 _STEPS = np.array([1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10_800, 21_600])
 _STEPS = np.append(_STEPS, [43_200, *86_400 * np.array([1, 2, 7, 14, 28, 91, 364, 3640, 36_400])])
@@ -46,14 +46,15 @@ def on_main_clock(rows: pd.DataFrame) -> pd.DataFrame:
     """The rows of the clock that times most of them."""
     timed = rows.groupby(rows["clock"].where(rows["start"].notna()), sort=True).indices
     rows = rows.iloc[max(timed.values(), key=len, default=[])]
-    return rows[rows["dated"] == (rows["dated"].mean() >= 0.5)]
+    dated = reads_as_date(rows)
+    return rows[dated == (dated.mean() >= 0.5)]
 
 
 def people_over_time(rows: pd.DataFrame, timezone: str) -> dict[str, Any] | None:
     """How many identities were in view during each interval, for rows of one clock."""
     if rows.empty:
         return None
-    dated, seconds = bool(rows["dated"].iloc[0]), rows["start"]
+    dated, seconds = bool(reads_as_date(rows).iloc[0]), rows["start"]
     if dated:  # Intervals begin at the site's round hours.
         wall = timestamps(seconds, timezone).dt.tz_localize(None)
         seconds = (wall - pd.Timestamp(0)).dt.total_seconds()

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reid_core.results.exports.tables import visits
-from reid_core.results.exports.time_formats import readable
+from reid_core.results.exports.time_formats import readable, reads_as_date
 from reid_core.results.report import health
 from reid_core.results.report.accuracy import accuracy
 from reid_core.results.report.charts import on_main_clock, people_over_time
@@ -41,7 +41,7 @@ def overview(snapshot: Snapshot, period: Period) -> dict[str, Any]:
         "stay": stays.dropna().median() if stays.notna().any() else None,
         "first": readable(timed.nsmallest(1, "start"), zone).sum(),
         "last": readable(timed.nlargest(1, "end"), zone, "end").sum(),
-        "dated": timed["dated"].any(),
+        "dated": reads_as_date(timed).any(),
         "untimed": len(rows) - len(timed),
         "over_time": people_over_time(people_on_clock, zone),
         "rounds": rounds[last_fit:],

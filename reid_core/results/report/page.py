@@ -14,7 +14,7 @@ from markupsafe import Markup
 from reid_core._support.errors import InputError
 from reid_core._support.private import atomic_file
 from reid_core._support.wording import counted, duration
-from reid_core.results.exports.time_formats import timestamps
+from reid_core.results.exports.time_formats import reads_as_date, timestamps
 from reid_core.results.report.embedded import embedded
 from reid_core.results.report.overview import overview
 from reid_core.results.report.records import Record
@@ -60,7 +60,7 @@ def render_shell(snapshot: Snapshot, name: str, first_page: str, data: Record | 
     script = "\n".join((folder / f"{each}.js").read_text("utf-8") for each in _SCRIPTS)
     script = f'"use strict";\n{script}'
     timed = snapshot.rows[["start", "end", "dated"]].dropna()
-    dated, zone = timed[timed["dated"]], snapshot.settings.timezone
+    dated, zone = timed[reads_as_date(timed)], snapshot.settings.timezone
     ends = timestamps(pd.Series([dated["start"].min(), dated["end"].max()]), zone)
     site = {
         "name": name,

@@ -29,7 +29,7 @@ Number = Annotated[int, Field(ge=0, lt=2**62)]
 PEOPLE_A_PAGE = 20
 VISITS_A_PAGE = 200
 CORRECTIONS_A_PAGE = 200
-_MATCHES = 12
+_MATCHES = 8  # With the picture itself they fill one row, so a frame's people fit on a screen.
 
 
 class Session:

@@ -42,9 +42,9 @@ function correctionsTable(corrections) {
     undo: [`Undo no. ${entry.undoes}`],
   })[entry.answer];
   const row = entry => make("tr", make("td", String(entry.number)), make(entry.undone_by ? "td.undone" : "td", said(entry)),
-    make("td.number.wide", number(entry.moved)), make("td.quiet", make("span.name", entry.author), ` ${entry.time}`),
+    make("td.quiet", make("span.name", entry.author), " · ", make("span.when", entry.time)), make("td.number.wide", number(entry.moved)),
     make("td.number", entry.undone_by ? make("span.quiet", "undone") : live && !entry.undoes && make("span.tools", button("Undo", () => undo(entry.number)))));
-  return make("table", make("tr", make("th", "No."), make("th", "Correction"), make("th.number.wide", "Tracklets moved"), make("th", "Given by"), make("th")),
+  return make("table", make("tr", make("th", "No."), make("th", "Correction"), make("th", "Given by"), make("th.number.wide", "Tracklets moved"), make("th")),
     corrections.map(row));
 }
 

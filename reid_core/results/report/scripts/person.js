@@ -33,12 +33,13 @@ async function play(visit) {
 const playButton = visit => live && site.footage && button("Play", () => play(visit));
 
 function tile(visit, pictures, ...more) {
-  return make("div.visit", { title: `Tracklet ${visit.tracklet}` }, picture(visit, pictures), cameraName(visit.camera),
+  const day = site.times === "dates" && site.days[0] !== site.days[1] && visit.from.includes(" ") && visit.from.split(" ")[0];
+  return make("div.visit", { title: `Tracklet ${visit.tracklet}` }, picture(visit, pictures), cameraName(visit.camera), day && make("span", day),
     visit.from && make("span", timeOfDay(visit.from), visit.end - visit.start >= 0.5 && make("span.quiet", ` · ${duration(visit.end - visit.start)}`)), more);
 }
 
 function personActions(person, corrections) {
-  const other = make("input", { type: "number", min: 1, required: true, placeholder: "identity", ariaLabel: "The identity to compare with" });
+  const other = make("input", { type: "number", min: 1, required: true, placeholder: "Other identity", ariaLabel: "The identity to compare with" });
   const compare = make("form", other, make("button", "Compare"));
   compare.onsubmit = event => {
     event.preventDefault();

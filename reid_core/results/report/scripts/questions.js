@@ -46,8 +46,8 @@ function answerButtons(question, then) {
 
 async function questionsPage() {
   const { questions, pictures, open } = await ask("question", { skipped: skipped.slice(-500).join() });
-  const lead = live ? ["The likeliest mistakes, those that would change most first. Your answer is about the two large pictures."]
-    : ["The likeliest mistakes, those that would change most first. Answer them in ", make("code", "reidnet review"), "."];
+  const lead = ["The likeliest mistakes, starting with those that matter most. ",
+    ...(live ? ["Your answer is about the two large pictures."] : ["Answer them in ", make("code", "reidnet review"), "."])];
   const skip = question => button("Skip", () => {
     skipped.push(question.sides.map(side => side.visits[0].key).join("-"));
     show();
@@ -62,6 +62,7 @@ async function comparePage(_, one, other) {
   if (!live) return make("section", heading("Compare", "Identities can be compared in ", make("code", "reidnet review"), "."));
   const { questions: [question], pictures } = await ask("compare", { one, other });
   const toPerson = ({ identities }) => `#/person/${identities[1]}`;
-  return make("section", heading(`Identities ${one} and ${other}`, "Your answer is about the two large pictures."),
+  const [left, right] = question.sides.map(side => side.visits[0].identity);
+  return make("section", heading(`Identities ${left} and ${right}`, "Your answer is about the two large pictures."),
     questionCard(question, pictures, ...answerButtons(question, toPerson)));
 }
