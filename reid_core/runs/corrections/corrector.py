@@ -59,7 +59,8 @@ class Corrector:
             return self._moves_back(self.entries[correction.undoes - 1])
         if correction.answer in ("ignore", "erased"):
             return ()
-        rows = self._members(self._identities_of(correction.keys))
+        if (rows := self._members(self._identities_of(correction.keys))).empty:
+            return ()
         start = rows["identity"].to_numpy()
         return self._moves_to(self._obeying(correction, self.ties, rows, start), rows, start)
 
@@ -76,10 +77,12 @@ class Corrector:
             restored |= {key: old for key, old, new, _ in entry.moves if restored.get(key) == new}
         group = start = np.array(list(restored.values()))
         standing = {entry.number: entry for key in restored for entry in self.ties.about(key)}
-        ties = Ties([])
+        ties, place = Ties([]), {key: number for number, key in enumerate(restored)}
         for _, entry in sorted(standing.items()):
             ties.add(entry)
-            group = self._obeying(entry, ties, rows, group)
+            named = [group[place[key]] for key in entry.keys if key in place]
+            if len(named) == 2 and (named[0] == named[1]) != (entry.answer == "same"):
+                group = self._obeying(entry, ties, rows, group)
         return self._moves_to(group, rows, start)
 
     def _related(self, target: Correction) -> list[Correction]:
@@ -107,8 +110,6 @@ class Corrector:
 
     def _obeying(self, latest: Correction, ties: Ties, rows: pd.DataFrame, group: Array) -> Array:
         """The (rows,) groups after the latest of some answers, given those before it."""
-        if rows.empty:
-            return group
         leaves = rows["key"].isin(ties.same_as(latest.keys[0])) & latest.alone
         return regroup(rows, np.where(leaves, -1, group), ties, self._manifest, self._array_store)
 
