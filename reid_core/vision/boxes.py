@@ -21,18 +21,21 @@ def heights(boxes: Boxes) -> NDArray[Any]:
 
 def areas(boxes: Boxes) -> NDArray[Any]:
     """The area of each box, which is 0 for one that is inside out."""
-    return np.asarray(np.maximum(boxes[:, 2:] - boxes[:, :2], 0).prod(axis=1))
+    return np.asarray(np.maximum(boxes[..., 2:] - boxes[..., :2], 0).prod(axis=-1))
 
 
 def intersections(first: Boxes, second: Boxes) -> NDArray[Any]:
     """The area that each of ``first`` shares with each of ``second``, as (first, second)."""
-    low = np.maximum(first[:, None, :2], second[:, :2])
-    high = np.minimum(first[:, None, 2:], second[:, 2:])
+    low = np.maximum(first[:, None, :2], second[..., :2])
+    high = np.minimum(first[:, None, 2:], second[..., 2:])
     return np.asarray(np.maximum(high - low, 0).prod(axis=2))
 
 
 def overlaps(first: Boxes, second: Boxes) -> NDArray[Any]:
-    """The intersection over union of each of ``first`` with each of ``second``."""
+    """The intersection over union of each of ``first`` with each of ``second``.
+
+    ``second`` may also be (first, boxes, 4), with boxes of its own for each of ``first``.
+    """
     shared = intersections(first, second)
     return np.asarray(shared / np.maximum(areas(first)[:, None] + areas(second) - shared, 1e-9))
 

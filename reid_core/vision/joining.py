@@ -2,16 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 from scipy.signal import savgol_filter
 
 from reid_core.vision.boxes import centres, heights, overlaps, shares_inside
+from reid_core.vision.distance_scale import DistanceScale
 from reid_core.vision.pieces import Piece
-from reid_core.vision.splitting import DistanceScale
 
 # These were chosen on the footage in docs/footage.md.
-_JOIN = 0.4  # on the distance scale; stricter than a cut, as matching cannot undo a wrong join
+_JOIN = 0.35  # on the distance scale; stricter than a cut, as matching cannot undo a wrong join
 # The frames of a gap get boxes too, which is wrong for someone who left the view and came back. So
 # a gap may be longer only if, half way, another person covers this share of the place.
 _GAP_SECONDS, _HIDDEN_GAP_SECONDS, _HIDDEN = 1.0, 4.0, 0.3
@@ -20,6 +21,14 @@ _REACH, _SPEED = 0.5, 1.0  # in box heights, and box heights a second: a brisk w
 _SAME_PLACE = 0.4  # the intersection over union of one person's boxes in neighbouring frames
 _NEIGHBOURING_FRAMES = 8  # A cut in an open group of pictures loses a few.
 _STEADY_SECONDS = 0.9  # about a stride, over which a walker's box swells and shrinks
+
+
+class _Link(NamedTuple):
+    """Two pieces that may be joined. The ``cost`` is less their overlap, or their distance."""
+
+    cost: float
+    earlier: int
+    later: int
 
 
 def chains(
@@ -33,7 +42,8 @@ def chains(
     """
     before: dict[int, int] = {}
     followed = set()
-    for _, earlier, later in sorted(_links(pieces, cuts, scale)):
+    links = sorted(_links(pieces, cuts, scale))
+    for _, earlier, later in _without_doubt(links, pieces, scale) if scale else links:
         if earlier not in followed and later not in before:
             followed.add(earlier)
             before[later] = earlier
@@ -56,14 +66,12 @@ def merged(chain: Sequence[Piece], name: str) -> Piece:
         boxes[:, 1:] = savgol_filter(boxes[:, 1:], window, 1, axis=0)
         boxes[:, 3:] = boxes[:, 3:].clip(1)
     weights = [piece.weight for piece in chain]
-    sightings = [len(piece.boxes) for piece in chain]
     return Piece(
         name=name,
         start=start,
         end=end,
         features=np.average([piece.features for piece in chain], axis=0, weights=weights),
         weight=sum(weights),
-        confidence=float(np.average([piece.confidence for piece in chain], weights=sightings)),
         thumbnail=max(chain, key=lambda piece: piece.weight).thumbnail,
         boxes=boxes,
     )
@@ -71,8 +79,7 @@ def merged(chain: Sequence[Piece], name: str) -> Piece:
 
 def _links(
     pieces: Sequence[Piece], cuts: Sequence[float], scale: DistanceScale | None
-) -> Iterator[tuple[float, int, int]]:
-    """Each pair that may be joined, after its cost: less the overlap, or the cosine distance."""
+) -> Iterator[_Link]:
     starts, ends = np.reshape([(piece.start, piece.end) for piece in pieces], (-1, 2)).T
     farthest = scale.at(_JOIN) if scale else -np.inf
     for index, piece in enumerate(pieces):
@@ -82,11 +89,35 @@ def _links(
             gap, middle = following.start - piece.end, (following.start + piece.end) / 2
             distance = 1 - float(piece.features @ following.features)
             if following.start in cuts and (overlap := _overlap(piece, following)) > _SAME_PLACE:
-                yield -overlap, index, later
+                yield _Link(-overlap, index, later)
             elif distance < farthest and _is_within_reach(piece, following):
                 others = list(compress(pieces, (starts <= middle) & (middle <= ends)))
                 if gap <= _GAP_SECONDS or _is_hidden(piece, following, others):
-                    yield distance, index, later
+                    yield _Link(distance, index, later)
+
+
+def _without_doubt(
+    links: Sequence[_Link], pieces: Sequence[Piece], scale: DistanceScale
+) -> Iterator[_Link]:
+    """The links, less those where looks cannot tell from which of two people a piece goes on.
+
+    That is left to matching, which knows the site's people and may have another view of the place.
+    """
+    leading_to: dict[int, list[_Link]] = {}
+    for link in links:
+        leading_to.setdefault(link.later, []).append(link)
+    for link in links:
+        rivals = [
+            other.cost
+            for other in leading_to[link.later]
+            if other != link and _seen_at_once(pieces[link.earlier], pieces[other.earlier])
+        ]
+        if not scale.is_in_doubt(link.cost, min(rivals, default=np.inf)):
+            yield link
+
+
+def _seen_at_once(one: Piece, other: Piece) -> bool:
+    return min(one.end, other.end) > max(one.start, other.start)
 
 
 def _overlap(earlier: Piece, later: Piece) -> float:

@@ -1,17 +1,23 @@
 """A stretch of one person in one video: what is kept of a track once its crops are gone."""
 
 import json
+from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reid_core._support.types import Arrays
-from reid_core.vision.boxes import Boxes, centres
+from reid_core.vision.boxes import Boxes, centres, overlaps
+from reid_core.vision.distance_scale import DistanceScale
 from reid_core.vision.images import thumbnail
-from reid_core.vision.splitting import Appearance, DistanceScale, Span
+from reid_core.vision.sampling import Track
+from reid_core.vision.splitting import Appearance, Span, Vanishing
 
 _STILL = 0.1  # of a box's height
+_BESIDE = 0.1  # the intersection over union from which a tracker may mistake one box for another
 
 
 @dataclass(frozen=True)
@@ -22,7 +28,6 @@ class Piece:
     ----------
     start, end : seconds into the video.
     features : the mean of its crops' unit vectors, whose weights add up to ``weight``.
-    confidence : the detector's mean score, on the scale of ``detector.confidence``.
     thumbnail : a JPEG, or nothing.
     boxes : (boxes, 5) of frame number, left, top, width and height.
     """
@@ -32,7 +37,6 @@ class Piece:
     end: float
     features: NDArray[np.float32]
     weight: float
-    confidence: float
     thumbnail: bytes
     boxes: NDArray[np.float32]
 
@@ -52,7 +56,6 @@ class Piece:
             end=float(times[-1]),
             features=np.average(appearance.vectors(sample), 0, weights).astype(np.float32),
             weight=float(weights.mean() * len(times)),
-            confidence=float(track.scores[rows].mean()),
             thumbnail=thumbnail(best.pixels) if with_thumbnail else b"",
             boxes=boxes.astype(np.float32),
         )
@@ -70,6 +73,18 @@ class Piece:
         return bool(np.quantile(strays, 0.9) < _STILL * np.median(self.boxes[:, 4]))
 
 
+def vanished_beside(track: Track, pieces: Sequence[Piece]) -> list[Vanishing]:
+    """Those of some pieces, in order of their end, whose last box touched a track that went on."""
+    first = bisect_left(pieces, track.times[0], key=attrgetter("end"))
+    stop = bisect_left(pieces, track.times[-1], key=attrgetter("end"))
+    found = []
+    for piece in pieces[first:stop]:
+        sighting = int(np.searchsorted(track.times, piece.end, "right"))
+        if overlaps(piece.corners[-1:], track.boxes[[sighting]])[0, 0] > _BESIDE:
+            found.append(Vanishing(sighting, piece.features))
+    return found
+
+
 @dataclass(frozen=True)
 class Findings:
     """What was found in the section that begins ``start`` seconds into a video."""
@@ -83,15 +98,7 @@ class Findings:
         pieces = self.pieces
         scale = vars(self.scale) | {"vector_sum": np.asarray(self.scale.vector_sum).tolist()}
         rows = [
-            [
-                each.name,
-                each.start,
-                each.end,
-                each.weight,
-                each.confidence,
-                len(each.thumbnail),
-                len(each.boxes),
-            ]
+            [each.name, each.start, each.end, each.weight, len(each.thumbnail), len(each.boxes)]
             for each in pieces
         ]
         return {
@@ -107,11 +114,9 @@ class Findings:
         section_start, scale, rows = json.loads(arrays["text"][0])
         features, thumbnails, boxes = arrays["features"], arrays["thumbnails"], arrays["boxes"]
         pieces = []
-        for vector, (name, start, end, weight, confidence, size, count) in zip(
-            features, rows, strict=True
-        ):
+        for vector, (name, start, end, weight, size, count) in zip(features, rows, strict=True):
             jpeg, thumbnails = thumbnails[:size].tobytes(), thumbnails[size:]
             own, boxes = boxes[:count], boxes[count:]
-            pieces.append(Piece(name, start, end, vector, weight, confidence, jpeg, own))
+            pieces.append(Piece(name, start, end, vector, weight, jpeg, own))
         scale["vector_sum"] = np.array(scale["vector_sum"])
         return cls(section_start, pieces, DistanceScale(**scale))

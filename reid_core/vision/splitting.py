@@ -1,63 +1,25 @@
 """From a track to its pieces: a few crops are embedded, and it is cut where the person changes."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reid_core.vision.boxes import areas
+from reid_core.vision.distance_scale import DistanceScale
 from reid_core.vision.frames import Pixels
 from reid_core.vision.sampling import Track
 
 Embed: TypeAlias = Callable[[Sequence[Pixels]], NDArray[np.float32]]
 
 # These were chosen on the footage in docs/footage.md.
-_FEWEST_CROPS, _CROPS_A_SECOND = 2, 1.0  # A brief piece gets fewer than the settings allow.
 _SIDE = 3  # crops compared on each side of a possible cut
 _RISKY = 0.2  # see `_risks`
 _LEAP = 0.7  # the share of a box that is new since the sighting before
 _CUT = 0.6  # on the distance scale
-
-
-@dataclass
-class DistanceScale:
-    """How far apart this embedder puts one person, and two, learnt from the video itself.
-
-    It holds sums of cosine distances and their counts, so that scales can be added together.
-    """
-
-    successive_sum: float = 0.0
-    successive_pairs: int = 0
-    vector_sum: Any = 0.0
-    vectors: int = 0
-    own_products: float = 0.0
-    own_pairs: int = 0
-
-    def add(self, vectors: NDArray[np.float32]) -> None:
-        """Take in the unit vectors of one track, in order."""
-        total = vectors.sum(axis=0, dtype=np.float64)
-        self.successive_sum += float((1 - (vectors[1:] * vectors[:-1]).sum(axis=1)).sum())
-        self.successive_pairs += len(vectors) - 1
-        self.vector_sum = self.vector_sum + total
-        self.vectors += len(vectors)
-        self.own_products += float(total @ total)
-        self.own_pairs += len(vectors) ** 2
-
-    def __add__(self, other: "DistanceScale") -> "DistanceScale":
-        return DistanceScale(**{name: own + vars(other)[name] for name, own in vars(self).items()})
-
-    def at(self, share: float) -> float:
-        """The cosine distance ``share`` of the way from successive crops to different tracks."""
-        near = self.successive_sum / max(self.successive_pairs, 1)
-        pairs = self.vectors**2 - self.own_pairs
-        products = np.dot(self.vector_sum, self.vector_sum) - self.own_products
-        far = 1 - products / pairs if pairs else 3 * near
-        # The other tracks may all be this same person.
-        return float(near + share * (max(far, 1.5 * near, near + 0.05) - near))
 
 
 @dataclass(frozen=True)
@@ -79,9 +41,7 @@ class Appearance:
 
     def sample(self, span: Span) -> list[int]:
         """The crops that stand for a span: one from each of a few equal stretches of it."""
-        seconds = np.ptp(self.track.times[span.sightings])
-        wanted = _FEWEST_CROPS + math.floor(seconds * _CROPS_A_SECOND)
-        stretches = np.array_split(span.crops, min(wanted, self._most_crops, len(span.crops)))
+        stretches = np.array_split(span.crops, min(self._most_crops, len(span.crops)))
         return [int(max(stretch, key=self._preference)) for stretch in stretches]
 
     def vectors(self, crops: Sequence[int]) -> NDArray[np.float32]:
@@ -95,7 +55,16 @@ class Appearance:
         return crop in self._vectors, self.track.crops[crop].quality
 
 
-def split(appearance: Appearance, scale: DistanceScale) -> Iterator[Span]:
+class Vanishing(NamedTuple):
+    """Another track, with these ``features``, was lost beside this one before a ``sighting``."""
+
+    sighting: int
+    features: NDArray[np.float32]
+
+
+def split(
+    appearance: Appearance, scale: DistanceScale, vanished: Sequence[Vanishing]
+) -> Iterator[Span]:
     """The spans of a track that each show one person, in order.
 
     The clearest change is cut first, at its riskiest sighting, and then each side is sampled anew.
@@ -116,12 +85,15 @@ def split(appearance: Appearance, scale: DistanceScale) -> Iterator[Span]:
             _change(vectors, at, is_risky=risk[riskiest(*pair)] > _RISKY)
             for at, pair in enumerate(pairwise(sample), 1)
         ]
-        if max(changes, default=0) <= scale.at(_CUT):
+        if max(changes, default=0) > scale.at(_CUT):
+            at = 1 + int(np.argmax(changes))
+            later = _first_of_the_second(appearance, sample[:at][-_SIDE:], sample[at:][:_SIDE])
+            cut = riskiest(later - 1, later)
+        elif cut := _taken_over(vectors, np.take(sighting_of, sample), vanished, scale):
+            later = int(np.searchsorted(sighting_of, cut))
+        else:
             yield span
             continue
-        at = 1 + int(np.argmax(changes))
-        later = _first_of_the_second(appearance, sample[:at][-_SIDE:], sample[at:][:_SIDE])
-        cut = riskiest(later - 1, later)
         spans.append(Span(slice(cut, span.sightings.stop), range(later, span.crops.stop)))
         spans.append(Span(slice(span.sightings.start, cut), range(span.crops.start, later)))
 
@@ -136,6 +108,29 @@ def _change(vectors: NDArray[np.float32], at: int, is_risky: bool) -> float:
     if is_risky:
         return float(distances.mean())
     return float(distances.min()) if min(distances.shape) > 1 else 0.0
+
+
+def _taken_over(
+    vectors: NDArray[np.float32],
+    sightings: NDArray[np.int64],
+    vanished: Sequence[Vanishing],
+    scale: DistanceScale,
+) -> int:
+    """The sighting from which a track may be following someone who vanished beside it, or 0.
+
+    Between look-alikes such a change is too slight for `_change`. But what comes after it is about
+    as like the one who vanished as it is like what came before. The ``vectors`` are of crops
+    from these ``sightings``.
+    """
+    doubts = [(0.0, 0)]
+    for sighting, features in vanished:
+        before, after = vectors[sightings < sighting], vectors[sightings >= sighting]
+        if len(before) > 1 and len(after) > 1:
+            from_before = 1 - float(np.mean(before @ after.T))
+            from_vanished = 1 - float(np.mean(after @ features))
+            if scale.is_in_doubt(from_before, from_vanished):
+                doubts.append((from_before, sighting))
+    return max(doubts)[1]
 
 
 def _first_of_the_second(appearance: Appearance, first: list[int], second: list[int]) -> int:

@@ -128,12 +128,10 @@ class Tracker:
             return tracks
         # A walker's boxes in frames far apart do not overlap, so both are widened by the doubt
         # about where the track is (the buffered IoU of Yang et al., WACV 2023).
-        fit = np.vstack(
-            [
-                overlaps(widened(track.box[None], track.doubt), widened(boxes[free], track.doubt))
-                for track in tracks
-            ]
-        )
+        expected = np.array([track.box for track in tracks])
+        doubts = np.array([track.doubt for track in tracks])
+        found = np.array([widened(boxes[free], doubt) for doubt in doubts])
+        fit = overlaps(widened(expected, doubts), found)
         fit[fit < least_overlap] = 0
         left = dict(enumerate(tracks))
         for row, column in zip(*linear_sum_assignment(fit, maximize=True), strict=True):

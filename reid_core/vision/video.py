@@ -1,10 +1,12 @@
 """From a video to tracklets: each section is read in one pass, and their pieces are then joined."""
 
+from bisect import insort
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 from typing import IO
 
 import numpy as np
@@ -13,15 +15,16 @@ from numpy.typing import NDArray
 from reid_core.settings import Settings
 from reid_core.vision import joining, tracking
 from reid_core.vision.decoding import Decoder
+from reid_core.vision.distance_scale import DistanceScale
 from reid_core.vision.embedding import Embedder
 from reid_core.vision.frames import Frame
 from reid_core.vision.motion import Motion
 from reid_core.vision.packets import open_video
-from reid_core.vision.pieces import Findings, Piece
+from reid_core.vision.pieces import Findings, Piece, vanished_beside
 from reid_core.vision.places import Mark, Section
 from reid_core.vision.sampling import Track, gather
 from reid_core.vision.skimming import skim
-from reid_core.vision.splitting import Appearance, DistanceScale, Embed, split
+from reid_core.vision.splitting import Appearance, Embed, Span, split
 from reid_core.vision.tracking import Region
 
 # Enough tracks to judge the first of them by. Each holds up to 3 MB of crops until it is judged.
@@ -78,7 +81,8 @@ class VideoReader:
         return [joining.merged(chain, str(number)) for number, chain in enumerate(chains, 1)]
 
     def _describe(self, tracks: Iterator[Track], embed: Embed) -> tuple[list[Piece], DistanceScale]:
-        footage, pieces, scale = self.settings.footage, [], DistanceScale()
+        footage, scale = self.settings.footage, DistanceScale()
+        pieces: list[Piece] = []
         tracks = filter(self._is_kept, tracks)
         while batch := [
             Appearance(t, embed, footage.crops) for t in islice(tracks, _TRACKS_AT_ONCE)
@@ -86,11 +90,14 @@ class VideoReader:
             for appearance in batch:
                 scale.add(appearance.vectors(appearance.sample(appearance.whole)))
             for appearance in batch:
-                spans = split(appearance, scale) if self.split else [appearance.whole]
+                spans: Iterable[Span] = [appearance.whole]
+                if self.split:
+                    spans = split(appearance, scale, vanished_beside(appearance.track, pieces))
                 kept = (each for each in spans if self._is_kept(appearance.track, each.sightings))
                 for number, span in enumerate(kept, 1):
                     name = f"{appearance.track.name}_{number}".removesuffix("_1")
-                    pieces.append(Piece.of(appearance, span, name, footage.thumbnails))
+                    piece = Piece.of(appearance, span, name, footage.thumbnails)
+                    insort(pieces, piece, key=attrgetter("end"))
             batch.clear()  # or its crops would stay while the next batch is gathered
         return pieces, scale
 
