@@ -23,7 +23,7 @@ _POWER_STEPS = 8
 
 
 class Sides(NamedTuple):
-    """Pairs of groups of rows. The last three fields have one entry a pair.
+    """Pairs of groups of rows. The last four fields have one entry a pair.
 
     Attributes
     ----------
@@ -32,6 +32,7 @@ class Sides(NamedTuple):
     first, second : a pair's two groups.
     likeness : the cosine of their means, less the cosine that each has with its neighbours, in
         standard deviations of that figure among neighbours. 0 is a typical look-alike.
+    across : the share of the pairs of rows between them that two cameras saw.
     """
 
     group: Array
@@ -39,6 +40,11 @@ class Sides(NamedTuple):
     first: Array
     second: Array
     likeness: Array
+    across: Array
+
+    def take(self, pairs: Array) -> "Sides":
+        """Some of the pairs."""
+        return Sides(self.group, self.members, *(field[pairs] for field in self[2:]))
 
 
 class Appearances:
@@ -121,7 +127,9 @@ class Appearances:
         members = np.split(order, np.bincount(group, minlength=len(means)).cumsum()[:-1])
         lead = np.einsum("ij,ij->i", means[first], means[second])
         lead -= (crowd[first] + crowd[second]) / 2
-        return Sides(group, members, first, second, lead / self._spread)
+        by_camera = sparse.csr_array((1 / np.bincount(group)[group], (group, self._camera)))
+        across = 1 - by_camera[first].multiply(by_camera[second]).sum(axis=1)
+        return Sides(group, members, first, second, lead / self._spread, across)
 
 
 def _whitened(vectors: Array, identity: Array) -> Array:

@@ -5,7 +5,6 @@ import pandas as pd
 from scipy.special import expit
 
 from reid_core._support.types import Array
-from reid_core.algorithms.matching.doubts import Sides
 from reid_core.results.exports.tables import fitted, key_text
 from reid_core.results.questions.calibration import answers_shift
 from reid_core.results.questions.weighing import TERMS, Scales, Weighed, sum_across
@@ -23,12 +22,21 @@ _HEAD = 0.5
 """What one head more or less counts for, as a share of the pairs in an average person. Without it,
 the small identities that make a head count wrong would never be asked about."""
 
+_IN_ONE_CAMERA = 0.2
+"""What a pair of tracklets in one camera counts for. Users mostly ask where else someone went."""
+_PARTED = 0.5
+"""What parting a wrong pair counts for, against joining a right one. In F1 it is F1 / (2 - F1)."""
+_PURITY = 0.8
+"""The power of its pairs that an answer is worth, since large groups more often hold a stranger.
+Chosen on Market-1501's train rows, and checked on its gallery."""
+
 _COLUMNS = {
     "first": "int64",
     "second": "int64",
     "doubt": "str",
     "probability": "float64",
     **dict.fromkeys(TERMS, "float64"),
+    "across": "float64",
     "first_keys": "object",
     "second_keys": "object",
 }
@@ -58,7 +66,8 @@ def ranked(snapshot: Snapshot, selection: Selection = EVERYTHING) -> pd.DataFram
     """Open questions about the selected tracklets' identities, the best first.
 
     Each is about two groups of tracklets, ``first_keys`` and ``second_keys``, the smaller first and
-    the most typical tracklets first in each. ``first`` and ``second`` are the keys to ask about.
+    the most typical tracklets first in each. ``first`` and ``second`` are the keys to ask about,
+    and ``across`` is as in `Sides`.
     """
     chosen = np.setdiff1d(fitted(snapshot, selection)["identity"], _ignored(snapshot))
     if not len(chosen):
@@ -124,7 +133,9 @@ def _stakes(table: pd.DataFrame, of_people: pd.DataFrame) -> pd.Series:
     head = _HEAD * (sizes * (sizes - 1) / 2).sum() / max(len(sizes), 1)
     changes_count = table["first"].isin(of_people["key"]) & table["second"].isin(of_people["key"])
     pairs = table["first_keys"].map(len) * table["second_keys"].map(len)
-    return pairs.astype("int64") + head * changes_count
+    worth = pairs.astype("int64") * (table["across"] + _IN_ONE_CAMERA * (1 - table["across"]))
+    worth *= np.where(table["doubt"] == "merge", _PARTED, 1)
+    return (worth + head * changes_count) ** _PURITY
 
 
 def _best_first(table: pd.DataFrame, stakes: pd.Series) -> pd.DataFrame:
@@ -170,6 +181,7 @@ def _described(weighed: Weighed, keys: Array, doubt: str) -> pd.DataFrame:
         first=[first[0] for first, _ in pairs],
         second=[second[0] for _, second in pairs],
         doubt=doubt,
+        across=sides.across,
         probability=expit(terms.sum(axis=1)),
         first_keys=pd.Series([first for first, _ in pairs], dtype=object),
         second_keys=pd.Series([second for _, second in pairs], dtype=object),
@@ -185,7 +197,4 @@ def _unanswered(weighed: Weighed, answered: Array) -> Weighed:
     """The pairs of groups that none of some (n, 2) pairs of rows lies across."""
     sides, terms = weighed
     kept = sum_across(sides, answered) == 0
-    sides = Sides(
-        sides.group, sides.members, sides.first[kept], sides.second[kept], sides.likeness[kept]
-    )
-    return Weighed(sides, terms[kept].reset_index(drop=True))
+    return Weighed(sides.take(kept), terms[kept].reset_index(drop=True))

@@ -22,15 +22,18 @@ TERMS = ["prior", "looks", "time", "position"]
 
 # Round values near the logistic regressions on Market-1501, with and without times, and checked on
 # the other sites of docs/sites.md. There the odds are rougher, but the order is much the same.
-_PRIOR = -1.0
+_PRIOR = 1.5
 _PER_LIKENESS = 1.3
-_PER_LOG_SIZE = -1.0  # The mean of few pictures is noisy, so a lower likeness will do for it.
+# The mean of few pictures is noisy, so a lower likeness will do for it.
+_PER_LOG_SMALLER, _PER_LOG_LARGER = -1.4, -0.5
+_IN_ONE_CAMERA = -2.0  # Strangers in one camera share its light and background.
 # Likeness only compares look-alikes with each other. The model's own log-probability for the pairs
 # of tracklets, against one that is usual for look-alikes, tells when none of them is close.
 _PER_LOG_PROBABILITY, _USUAL_LOG_PROBABILITY = 0.2, -5.0
 # Where one person's halves look more alike than on Market-1501, more is asked of any pair: these
 # shares of the difference, for two identities and for halves. Chosen on all those sites.
 _USUAL_HALVES, _FOR_TWO, _FOR_HALVES = 2.0, 0.5, 1.0
+_TIME_SHARE = 0.7  # The routes were learned from these same identities, and flatter them.
 _SEEN_TOGETHER = -4.0  # Not a ruling: a doubled box is what a method cannot mend by itself.
 _MOST_BY_PLACE = 5.0  # The method has seen such a pair too, and had its reasons.
 _ROWS_A_SIDE = 16
@@ -93,8 +96,9 @@ class Scales:
 
     def _weigh(self, sides: Sides) -> Weighed:
         sizes = np.bincount(sides.group)
-        smaller = np.minimum(sizes[sides.first], sizes[sides.second])
-        by_means = _PER_LIKENESS * sides.likeness + _PER_LOG_SIZE * np.log(smaller)
+        smaller, larger = np.log(np.sort([sizes[sides.first], sizes[sides.second]], axis=0))
+        by_means = _PER_LIKENESS * sides.likeness + _IN_ONE_CAMERA * (1 - sides.across)
+        by_means += _PER_LOG_SMALLER * smaller + _PER_LOG_LARGER * larger
         by_pairs, time = self._by_model(sides, sizes)
         terms = _PRIOR, by_means + by_pairs, time, self._position(sides)
         return Weighed(sides, pd.DataFrame(dict(zip(TERMS, terms, strict=True)), dtype=float))
@@ -123,7 +127,7 @@ class Scales:
         untimed = untimed.astype(float)
         looks = np.log(np.bincount(pair, expit(untimed)) / counts) - _USUAL_LOG_PROBABILITY
         time = np.log(np.bincount(pair, np.exp(timed - untimed)) / counts)
-        return _PER_LOG_PROBABILITY * looks, time
+        return _PER_LOG_PROBABILITY * looks, _TIME_SHARE * time
 
 
 def sum_across(sides: Sides, pairs: Array, values: Array | float = 1.0) -> Array:
