@@ -15,7 +15,7 @@ Total(value=5.0)
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, update_wrapper
-from typing import Any, Generic, ParamSpec, Protocol, TypeVar, get_type_hints
+from typing import Any, Generic, ParamSpec, Protocol, TypeVar, cast, get_type_hints
 
 import numpy as np
 
@@ -93,9 +93,11 @@ class Steps:
 def as_record(kind: type[R], arrays: Arrays) -> R:
     """The record of this kind that a group holds, perhaps among other arrays.
 
-    Its arrays are copies: stored ones are read-only, and Numba would compile again for those.
+    A field with a default may be absent. Its arrays are copies: stored ones are read-only, and
+    Numba would compile again for those.
     """
-    fields = {name: arrays[name] for name in kind.__annotations__}
+    absent = {name for name in cast(Any, kind)._field_defaults if name not in arrays}
+    fields = {name: arrays[name] for name in kind.__annotations__ if name not in absent}
     return kind(**{name: np.array(x) if x.ndim else x.item() for name, x in fields.items()})
 
 

@@ -8,6 +8,7 @@ import pytest
 
 from reid_core._support.executors import Threads
 from reid_core.algorithms.retrieval.scoring import Truth, rank, score_identities
+from reid_core.algorithms.similarity import cameras
 from reid_core.methods import loop
 from reid_core.methods.adaptive import Adaptive, history
 from reid_core.methods.runner import Runner
@@ -296,3 +297,23 @@ def test_keeping_an_identity_does_not_make_it_surer(site):
     first = fit(untimed(site))
     again = fit(untimed(site), known=pd.factorize(first.identity)[0])
     assert again.confidence.mean() < first.confidence.mean() + 0.02
+
+
+def rectified(site):
+    """As after a ReLU, and with a few large values, whose roots are the simulator's features."""
+    return site | {"features": np.maximum(site["features"], 0) ** 2}
+
+
+def test_rectified_features_are_compared_by_their_roots(monkeypatch):
+    site = rectified(simulated(dimensions=128))
+    found = fit(site)
+    with_roots = score(site, found.identity), mean_precision(site, found.model)
+    monkeypatch.setattr(cameras, "is_rectified", lambda sample: False)
+    plain = fit(site)
+    assert with_roots[0] > score(site, plain.identity) + 2
+    assert with_roots[1] > mean_precision(site, plain.model) + 2
+
+
+def test_a_model_keeps_its_choice_of_roots(site, fitted):
+    assert not fitted.model["cameras"]["takes_roots"]
+    assert not fit(rectified(site), model=fitted.model).model["cameras"]["takes_roots"]

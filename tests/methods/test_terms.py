@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from reid_core import Reidentifier
+from reid_core.algorithms.similarity.topology import Traffic
+from reid_core.algorithms.similarity.transit import CELLS, Sightings
 from reid_core.methods.adaptive import method
 from reid_core.methods.adaptive.context import Pairs
 from reid_core.methods.adaptive.terms.base import Term
@@ -52,3 +54,16 @@ def test_a_ruling_holds_for_whole_identities(monkeypatch, crowd, other, value, j
     assert (found[0] == found[other]) == joined
     untouched = columns["label"] > 1
     assert len(set(found[untouched])) == 18
+
+
+@pytest.mark.parametrize(("matched", "counts_against"), [(0.7, False), (0.15, True)])
+def test_a_camera_that_is_only_hard_to_match_gets_no_worse_odds(matched, counts_against):
+    """Everyone passed six cameras, but the last one's rows were matched only in part."""
+    people = 200
+    camera, identity = np.divmod(np.arange(6 * people), people)
+    missed = (camera == 5) & (identity >= matched * people)
+    identity = np.where(missed, people + identity, identity)
+    unknown = np.full(len(camera), np.nan)
+    routes = Traffic(Sightings(camera, unknown, unknown), identity).routes_from(0, np.ones(CELLS))
+    evidence = {other: cells[-1] for other, _, cells in routes}
+    assert (evidence.get(5, -np.inf) < evidence[1] - 0.1) == counts_against

@@ -40,6 +40,8 @@ _LOG_SCALE, _LOG_SCALE_DOUBT = np.log(0.1), 1.0
 _SKEW, _SKEW_DOUBT = 0.3, 0.15
 
 _GROWTH = 1.02  # the room to find more matches, without which the least of them would be cut off
+# By the labels of Market-1501, flattered scores deserve 0.8 to 1 times the fitted slope.
+_FLATTER = 0.8
 _FAR = 1000.0  # past any score, at any slope
 _SOLVER = {"method": "lm", "ftol": 1e-6, "max_nfev": 400}
 _BELL = slice(3, 5)  # the matches' separation and width in a `Mixture`
@@ -130,21 +132,26 @@ def carried_over(curve: Calibration, before: Histogram, after: Histogram) -> Cal
     """A curve for the scores ``before``, moved to suit the same pairs' scores ``after``.
 
     Maps that were learned from the matches flatter those matches, so their scores cannot be
-    calibrated by themselves. The curve keeps its slope and its distance from the strangers, and
-    moves up further if it would otherwise expect more matches than before.
+    calibrated by themselves. The curve gets a little flatter, keeps its distance from the
+    strangers, and moves up further if it would otherwise expect more matches than before.
     """
     if not curve.pairs:
         return curve
 
-    def expected(counted: Histogram, midpoint: float) -> float:
-        log_odds = curve.slope * (EDGES[:-1] - midpoint) + _surplus(counted)
+    def expected(counted: Histogram, slope: float, midpoint: float) -> float:
+        log_odds = slope * (EDGES[:-1] - midpoint) + _surplus(counted)
         return float(counted.pairs @ expit(log_odds))
 
-    most = _GROWTH * expected(before, curve.midpoint)
+    most = _GROWTH * expected(before, curve.slope, curve.midpoint)
+    slope = _FLATTER * curve.slope
+
+    def excess(midpoint: float) -> float:
+        return expected(after, slope, midpoint) - most
+
     midpoint = curve.midpoint + _quantiles(after, [0.5])[0] - _quantiles(before, [0.5])[0]
-    if expected(after, midpoint) > most:
-        midpoint = brentq(lambda tried: expected(after, tried) - most, midpoint, midpoint + _FAR)
-    return curve._replace(midpoint=float(midpoint))
+    if excess(midpoint) > 0:
+        midpoint = brentq(excess, midpoint, midpoint + _FAR)
+    return curve._replace(slope=slope, midpoint=float(midpoint))
 
 
 def _surplus(counted: Histogram) -> float:

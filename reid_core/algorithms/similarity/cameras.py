@@ -17,6 +17,7 @@ _SHRINK = 0.3
 _SMALL_SITE_SHRINK = 5
 # A camera's correction is held to the identity as firmly as so many matched rows pull it away.
 _RIDGE = 2400
+_STRAY_NEGATIVES = 0.01  # as a share of the sum of squares; centred features have a half
 _PROBES = 256  # the rows on which each share of a camera's mean is tried
 
 
@@ -24,6 +25,20 @@ def unit(vectors: Array) -> Array:
     """Each row scaled to length 1, as float32."""
     lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
     return np.asarray(vectors / np.maximum(lengths, 1e-12), np.float32)
+
+
+def is_rectified(sample: Array) -> bool:
+    """Whether (rows, dimensions) features have next to nothing below zero, as after a ReLU."""
+    return bool(np.square(sample.clip(max=0)).sum() < _STRAY_NEGATIVES * np.square(sample).sum())
+
+
+def rooted(features: Array) -> Array:
+    """The signed square roots of (rows, dimensions) features, of unit length.
+
+    A few large values decide the cosine of rectified features, and their roots let the rest count.
+    This is the power normalisation of Perronnin et al. (ECCV 2010).
+    """
+    return unit(np.copysign(np.sqrt(np.abs(features)), features))
 
 
 def spread_over(count: int, most: int) -> Array:

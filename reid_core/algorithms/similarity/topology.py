@@ -20,6 +20,10 @@ _SPANS = np.append(0.01, 2.0 ** np.arange(17))
 _GRID = np.concatenate([-_SPANS[::-1], _SPANS])
 _PLAIN = np.pad(_GRID, (0, KNOTS - len(_GRID)), "edge").astype(np.float32)
 _UNUSUAL = 0.1  # the share of matches that keep to no route or time, as after a long absence
+# A route also seems busy if its cameras are easy to match, and quiet if they are hard. Believing
+# that would part the hard ones further in every round, so up to this factor of a route's busyness
+# is put down to ease. From 1.6 to 2.7 did about equally well on Market-1501.
+_EASE = 2.0
 _PARTNERS, _COUNTED, _POOLED = 64, 256, 8192  # sample sizes
 _FEWEST = 8
 _BY_CHANCE = 40  # the deviance that random gaps pass once in several hundred sites
@@ -99,6 +103,8 @@ class Traffic:
             expected = prior * self.odds * np.maximum(pairs - found, 0)
             scale = np.average(repeats, weights=weight)
             ratios = prior * _ratios(knots, found / scale, expected / scale)
+            busyness = found.sum() / (self.odds * np.maximum(pairs - found, 0).sum() + 1)
+            ratios /= np.clip(busyness, 1 / _EASE, _EASE)
             yield other, knots, np.log(_UNUSUAL + (1 - _UNUSUAL) * ratios)
 
     def _matches(self, rows: Array) -> _Matches:

@@ -25,6 +25,7 @@ class Overview(NamedTuple):
 
     Attributes
     ----------
+    takes_roots : whether features are `cameras.rooted` before all else.
     basis : (dimensions, rank) the orthonormal subspace that everything else lives in.
     sampled : how many rows the basis was learned from.
     centre, covariance : (rank,) the site's mean, and (rank, rank) the spread within a camera.
@@ -33,6 +34,7 @@ class Overview(NamedTuple):
     radius : the `copies.radius` in the subspace.
     """
 
+    takes_roots: bool
     basis: Array
     sampled: int
     centre: Array
@@ -83,11 +85,17 @@ def vectors_of(space: Space) -> Array:
 
 
 def overview(views: Sequence[Arrays], offsets: Array, earlier: Arrays | None) -> Overview:
-    """Describe the `Window`'s rows. The ``earlier`` model's basis stays if it saw as many."""
+    """Describe the `Window`'s rows.
+
+    The ``earlier`` model's basis stays if it saw as many. So that its maps stay of use, its choice
+    of roots always does.
+    """
     rows = spread_over(offsets[-1], _SAMPLE_ROWS)
     camera = np.searchsorted(offsets, rows, "right") - 1
     spans = {camera[span.start]: span for span in runs(camera, len(rows))}
     sample = np.vstack([views[c]["features"][rows[span] - offsets[c]] for c, span in spans.items()])
+    takes_roots = bool(earlier.get("takes_roots")) if earlier else cameras.is_rectified(sample)
+    sample = cameras.rooted(sample) if takes_roots else sample
     if earlier is not None and earlier["sampled"] >= len(rows):
         basis, sampled = earlier["basis"], int(earlier["sampled"])
     else:
@@ -100,7 +108,8 @@ def overview(views: Sequence[Arrays], offsets: Array, earlier: Arrays | None) ->
     sample -= centre
     for span in runs(camera, len(camera)):
         sample[span] -= sample[span].sum(axis=0) / (span.stop - span.start + cameras.FEWEST)
-    return Overview(basis, sampled, centre, covariance(sample), unit(sample), camera, radius)
+    spread = covariance(sample)
+    return Overview(takes_roots, basis, sampled, centre, spread, unit(sample), camera, radius)
 
 
 def normalise(
@@ -110,7 +119,8 @@ def normalise(
     site = surveyed.read()
     vectors, means, maps, centred, is_copy = [], [], [], [], []
     for camera, view in views.items():
-        rows = view["features"] @ site.basis - site.centre
+        features = cameras.rooted(view["features"]) if site.takes_roots else view["features"]
+        rows = features @ site.basis - site.centre
         is_copy.append(copies.copies(rows, site.radius))
         originals = rows[~is_copy[-1]]
         bias = cameras.bias(originals, site.sample[site.camera != camera]) * enabled

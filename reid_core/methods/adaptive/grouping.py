@@ -16,13 +16,14 @@ from reid_core.methods.steps import Stored, job, joined
 # These were chosen on the same sites as the calibration's constants.
 _VOTES_SHARE = np.float32(0.7)  # how much of a pair's probability its triplet votes replace
 _IN_BULK = 0.55  # the share of the threshold that two large groups need
-# F1 is best served by a lower threshold where even true matches are in doubt. It is this share of
-# the square of a typical match's probability, and at least the floor.
-_THRESHOLD_SHARE, _LOWEST_THRESHOLD = 0.8, 0.1
+# The threshold that gives the best F1 is half of that F1 (Lipton et al., 2014), for which a typical
+# match's probability stands in. Near 1 that is too hopeful, since look-alikes get it too. So the
+# threshold is also at least this share of its square, and at least the floor.
+_THRESHOLD_SHARE, _LOWEST_THRESHOLD = 0.7, 0.1
 # Rows with many likely matches form whole identities without such help, and their doubtful pairs
 # are mostly lookalikes. At so many matches a row, large groups need this many times a typical
-# match's doubt. Chosen on Market's `in_domain` gallery without times.
-_MANY_MATCHES, _TIMES_THE_DOUBT = 25, 1.15
+# match's doubt. Chosen on Market's `in_domain` gallery.
+_MANY_MATCHES, _TIMES_THE_DOUBT = 20, 1.15
 _CAUTION = 2  # a cautious round asks for this many times the odds, and for even odds at least
 
 
@@ -106,7 +107,7 @@ def _threshold(
     matches_a_row = int(np.sum(values > 0.5)) / max(int(np.sum(counted)), 1)
     wholeness = min(matches_a_row / _MANY_MATCHES, 1) ** 2
     least_in_bulk = wholeness * _TIMES_THE_DOUBT * (1 - typical)
-    threshold = max(_THRESHOLD_SHARE * typical**2, least_in_bulk, _LOWEST_THRESHOLD)
+    threshold = max(typical / 2, _THRESHOLD_SHARE * typical**2, least_in_bulk, _LOWEST_THRESHOLD)
     if cautious:
         threshold = max(_with_odds_times(threshold, _CAUTION), 0.5)
     in_bulk = max(_IN_BULK, least_in_bulk / threshold)

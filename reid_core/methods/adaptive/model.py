@@ -18,8 +18,6 @@ OUTWEIGHS = 4
 # Each fit that sees the camera multiplies those earlier rows by this, so that a re-aimed camera is
 # learned again within a few fits. Both were chosen on simulated sites.
 _FADE = 0.8
-# A route's share of the matches is known only roughly: so much of its log-odds is taken for noise.
-_ROUTE_NOISE = 0.5
 # A search is mostly for where else someone went, and lookalikes in the query's own camera share its
 # light and background. They lose this much log-odds. Chosen on Market-1501's mAP, whose protocol
 # rewards it, as it counts no hit in that camera.
@@ -40,6 +38,7 @@ class SiteModel(NamedTuple):
     covariance : as in `Spread`.
     curve : the fields of the `Calibration` across cameras.
     table, knots, evidence : the `Routes`.
+    takes_roots : as in `Overview`. A model of format 1 lacks it, and takes none.
     """
 
     names: Array
@@ -53,6 +52,7 @@ class SiteModel(NamedTuple):
     table: Array
     knots: Array
     evidence: Array
+    takes_roots: bool = False
 
     def routes(self) -> Routes:
         """The transit evidence, between the cameras as `entries` numbers them."""
@@ -111,6 +111,7 @@ def describe(
         table=routes.table,
         knots=routes.knots,
         evidence=routes.evidence,
+        takes_roots=site.takes_roots,
     )
     return model if earlier is None else _with_memory(model, as_record(SiteModel, earlier))
 
@@ -120,11 +121,9 @@ def _for_one_curve(routes: Routes, curves: Curves) -> Routes:
     cameras = np.arange(len(routes.table) - 1)
     own, table = routes.table[cameras, cameras], routes.table.copy()
     table[cameras, cameras] = len(routes.knots) + cameras
-    evidence = routes.evidence.copy()
-    evidence[:, -1] -= evidence[:, -1].clip(-_ROUTE_NOISE, _ROUTE_NOISE)
     shift = np.float32(curves.across.log_odds(np.array(curves.within.midpoint)) + OWN_CAMERA)
     knots = np.vstack([routes.knots, routes.knots[own]])
-    return Routes(table, knots, np.vstack([evidence, evidence[own] - shift]))
+    return Routes(table, knots, np.vstack([routes.evidence, routes.evidence[own] - shift]))
 
 
 def _with_memory(new: SiteModel, old: SiteModel) -> SiteModel:

@@ -10,7 +10,7 @@ from reid_core.algorithms.blocks import Distances
 from reid_core.algorithms.retrieval.k_reciprocal import in_order, rerank
 from reid_core.algorithms.retrieval.neighbours import Points, cosines, runs, stretch, to_distances
 from reid_core.algorithms.retrieval.smoothing import smoothed
-from reid_core.algorithms.similarity.cameras import unit
+from reid_core.algorithms.similarity.cameras import rooted, unit
 from reid_core.algorithms.similarity.transit import Sightings, evidence
 from reid_core.methods.adaptive.model import SiteModel
 from reid_core.methods.adaptive.terms import crowding
@@ -40,7 +40,10 @@ class SiteScorer:
         order = np.argsort(camera, kind="stable")
         for span in runs(camera[order], 8192):
             some, own = order[span], camera[order[span.start]]
-            vectors[some] = unit((rows.features[some] @ basis - means[own]) @ maps[own])
+            features = (
+                rooted(rows.features[some]) if self.model.takes_roots else rows.features[some]
+            )
+            vectors[some] = unit((features @ basis - means[own]) @ maps[own])
             offset[some] = crowding.from_covariance(vectors[some], self.model.covariance)
         return Points(vectors, offset, Sightings.of(camera, rows.start, rows.end, rows.clock))
 

@@ -127,9 +127,9 @@ class Looks(Term):
 
         unaligned = count(*self._unaligned)
         is_aligned = self.crowding is not self._unaligned[1]
-        latest = count(self.shortlists, self.crowding) if is_aligned else unaligned
+        aligned = count(self.shortlists, self.crowding) if is_aligned else []
         learned_from = int(np.count_nonzero(rows.is_open & ~rows.is_copy))
-        fitting = job(fit_curves, unaligned, latest, learned_from, assumes_matches)
+        fitting = job(fit_curves, unaligned, aligned, learned_from, assumes_matches)
         fitted = steps.one("calibrate", fitting).read()
         self.curves = Curves(*(Calibration(*curve) for curve in fitted.curves.tolist()))
 
@@ -195,8 +195,10 @@ def count_pairs(
     return Histogram(*map(np.array, zip(*kinds, strict=True)))
 
 
-def fit_curves(unaligned: Counts, latest: Counts, rows: int, assumes_matches: bool) -> FittedCurves:
-    """Calibrate both kinds of pair on the ``unaligned`` scores, for use on the ``latest``.
+def fit_curves(
+    unaligned: Counts, aligned: Counts, rows: int, assumes_matches: bool
+) -> FittedCurves:
+    """Calibrate both kinds of pair on the ``unaligned`` scores, for use on any ``aligned`` ones.
 
     Unless it ``assumes_matches``, a kind with no sign of any is taken to have few. ``rows`` is how
     many were searched for.
@@ -211,7 +213,8 @@ def fit_curves(unaligned: Counts, latest: Counts, rows: int, assumes_matches: bo
             bell_doubt=_BORROWED_BELL_DOUBT,
         )
         curves[faint] = calibration.calibrate(kinds[faint], prior)
-    curves = list(map(calibration.carried_over, curves, kinds, _by_kind(latest)))
+    if aligned:
+        curves = list(map(calibration.carried_over, curves, kinds, _by_kind(aligned)))
     # A site of one camera has no pairs across cameras, but a later search may.
     lent = max(curves, key=lambda curve: curve.pairs)._replace(matches=0.0, pairs=0.0)
     return FittedCurves(np.array([curve if curve.pairs else lent for curve in curves]))
