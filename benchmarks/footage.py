@@ -12,11 +12,13 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 
 import av
 import footage_peer
 import numpy as np
+from footage_peer import bot_sort, byte_track
 from measure import watch
 from recordings import encode, splice
 from sites import reidnet, video_figures
@@ -184,13 +186,15 @@ def video_formats(data):
 
 
 def video(data):
-    """Two cameras' days at once, a core each: reidnet, and the usual loop with the same models."""
+    """Two cameras' days at once, a core each, beside the usual loop, and BoxMOT if installed."""
     paths = models(data)
     detector, embedder = (footage_peer.session(paths[role]) for role in ("detector", "embedder"))
     sides = {
         "reidnet": lambda path: tracklet_boxes(path, paths),
-        "the usual loop": lambda path: footage_peer.read(path, detector, embedder)[1],
+        "ByteTrack": lambda path: footage_peer.read(path, detector, byte_track(embedder)),
     }
+    if find_spec("boxmot"):
+        sides["BoxMOT"] = lambda path: footage_peer.read(path, detector, bot_sort(embedder))
     with tempfile.TemporaryDirectory() as scratch:
         path, truth = day(data, Path(scratch), "variable_rate")
         for name, side in sides.items():

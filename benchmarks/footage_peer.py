@@ -1,9 +1,10 @@
-"""The usual loop: OpenCV reads, YOLOX detects, ByteTrack follows, and every box is embedded.
+"""The usual loop: OpenCV reads, YOLOX detects, a tracker follows, and every box is embedded.
 
 It has reidnet's models, rate and thresholds, and converts only the frames that it examines.
 """
 
 from collections import defaultdict
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -40,31 +41,57 @@ def detect(detector, image):
     return Detections(boxes, confidence=scores[found]).with_nms(0.45, class_agnostic=True)
 
 
-def embed(embedder, crop):
-    rgb = cv2.resize(crop, (128, 256))[..., ::-1].astype(np.float32)
-    batch = ((rgb / 255 - MEAN) / DEVIATION).transpose(2, 0, 1)[None]
-    return embedder.run(None, {"images": batch})[0][0]
+def embed(embedder, boxes, image):
+    vectors = []
+    for left, top, right, bottom in np.asarray(boxes).astype(int):
+        crop = image[top : bottom + 1, left : right + 1]
+        rgb = cv2.resize(crop, (128, 256))[..., ::-1].astype(np.float32)
+        batch = ((rgb / 255 - MEAN) / DEVIATION).transpose(2, 0, 1)[None]
+        vectors.append(embedder.run(None, {"images": batch})[0][0])
+    return np.array(vectors)
 
 
-def read(path, detector, embedder):
-    """Each track's mean vector, and its boxes of frame, left, top, width and height."""
-    capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
-    step = max(round(capture.get(cv2.CAP_PROP_FPS) / RATE), 1)
+def byte_track(embedder):
+    """The ``trackers`` package's: from detections and their frame, to each box and its track."""
     tracker = ByteTrackTracker(
         frame_rate=RATE, track_activation_threshold=CONFIDENCE, high_conf_det_threshold=CONFIDENCE
     )
-    vectors, boxes, number = defaultdict(list), defaultdict(list), 0
+
+    def follow(found, image):
+        found = tracker.update(found)
+        kept = (found.tracker_id >= 0) & (found.box_area > 1)
+        embed(embedder, found.xyxy[kept], image)
+        return found.xyxy[kept], found.tracker_id[kept]
+
+    return follow
+
+
+def bot_sort(embedder):
+    """The same by BoxMOT's BoT-SORT, which embeds for itself. The camera is known to be fixed."""
+    from boxmot import BotSort
+
+    model = SimpleNamespace(get_features=lambda boxes, image: embed(embedder, boxes, image))
+    tracker = BotSort(new_track_thresh=CONFIDENCE, frame_rate=RATE, use_cmc=False, reid_model=model)
+
+    def follow(found, image):
+        tracks = tracker.update(np.c_[found.xyxy, found.confidence, np.zeros(len(found))], image)
+        return tracks[:, :4], tracks[:, 4]
+
+    return follow
+
+
+def read(path, detector, follow):
+    """Each track's boxes of frame, left, top, width and height."""
+    capture = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    step = max(round(capture.get(cv2.CAP_PROP_FPS) / RATE), 1)
+    boxes, number = defaultdict(list), 0
     while capture.grab():
         number += 1
         if (number - 1) % step == 0:
             image = capture.retrieve()[1]
-            found = tracker.update(detect(detector, image))
-            for track, box in zip(found.tracker_id, found.xyxy.astype(int), strict=True):
-                crop = image[box[1] : box[3], box[0] : box[2]]
-                if track >= 0 and crop.size:
-                    vectors[track].append(embed(embedder, crop))
-                    boxes[track].append([number, *box[:2], *(box[2:] - box[:2])])
-    return [np.mean(each, axis=0) for each in vectors.values()], [*map(_filled, boxes.values())]
+            for box, track in zip(*follow(detect(detector, image), image), strict=True):
+                boxes[track].append([number, *box[:2], *(box[2:] - box[:2])])
+    return [*map(_filled, boxes.values())]
 
 
 def _filled(boxes):
