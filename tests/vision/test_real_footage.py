@@ -16,9 +16,7 @@ def test_people_who_are_still_or_small_are_found(data, tmp_path, name, detector)
     ("name", "idf1", "people"),
     [("epfl_terrace", 77, range(8, 12)), ("nlpr_mct3", 76, range(12, 18))],
 )
-def test_the_default_detector_is_within_two_points_of_the_floors(
-    data, tmp_path, name, idf1, people
-):
+def test_the_default_detector_is_within_two_of_the_floors(data, tmp_path, name, idf1, people):
     figures = footage.raw_video(data, tmp_path, name, "NanoDet")
     assert figures["IDF1"] >= idf1
     assert figures["People"] in people
