@@ -17,10 +17,12 @@ from reid_core.vision.packets import Group, Packet
 _BLIND_SECONDS = 0.9
 _PROBE_SECONDS = 0.25  # between the frames that are compared
 # Where the usual packet is under this share of a key frame, painting a person takes a packet that
-# stands out, and only the largest are looked at. In simulated 1080p, those showed people 60 pixels
-# tall at shares of 0.002, and missed them at 0.01.
+# stands out, and only those are looked at. In simulated 1080p, they showed people 60 pixels tall at
+# shares of 0.002, and missed them at 0.01.
 _QUIET_SHARE = 0.0025
-_LARGEST_SHARE = 0.1
+# The largest packets stand out. A clock or bursts of noise may take all those places, so any that is
+# this many times the usual size does too. In simulated 720p, the least that was crowded out had 2.6.
+_LARGEST_SHARE, _TIMES_THE_USUAL = 0.1, 2.25
 _KEY_SECONDS = 8.0  # Even then a key frame is compared this often, for changes too slow to show.
 
 
@@ -55,9 +57,10 @@ def _while_still(
     """
     previous: list[Group] = []
     compared: Frame | None = None
+    due = -math.inf  # the time from which a key frame is compared even if its group is blank
     for group in groups:
         is_blank = group.is_whole and _paints_nothing(group, decoder, motion)
-        if not is_blank or not compared or group.start.time - compared.time >= _KEY_SECONDS:
+        if not is_blank or group.start.time >= due:
             probes = spaced(_watched(group, decoder), _PROBE_SECONDS)
             key = next(probes, None)
             if key is None or len(motion.changes(key)):
@@ -67,18 +70,20 @@ def _while_still(
             changes = (len(motion.changes(frame)) for frame in probes)
             if not is_blank and (not group.is_whole or any(changes)):
                 return [group]
-            compared = key
+            # Whoever came in the unwatched end of a group shows only in the next key frame.
+            compared, due = key, key.time + (_KEY_SECONDS if is_blank else 0)
         previous = [group]
     return []
 
 
 def _paints_nothing(group: Group, decoder: Decoder, motion: Motion) -> bool:
-    """Whether the stream is quiet, and none of the largest packets after the key frame shows."""
+    """Whether the stream is quiet, and none of the packets that stand out shows a change."""
     key, *rest = group.packets
-    if not rest or np.median([packet.size for packet in rest]) > _QUIET_SHARE * key.size:
+    sizes = np.array([packet.size for packet in rest])
+    if not rest or (usual := np.median(sizes)) > _QUIET_SHARE * key.size:
         return False
-    largest = nlargest(math.ceil(_LARGEST_SHARE * len(rest)), rest, key=attrgetter("size"))
-    frames = decoder.painted_by(largest, key)
+    count = math.ceil(max(_LARGEST_SHARE * len(rest), np.sum(sizes > _TIMES_THE_USUAL * usual)))
+    frames = decoder.painted_by(nlargest(count, rest, key=attrgetter("size")), key)
     return all(frame and not len(motion.marks(frame)) for frame in frames)
 
 

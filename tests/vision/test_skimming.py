@@ -5,11 +5,16 @@ import pytest
 
 from fixtures.footage import HEIGHT, WIDTH, draw, film
 from reid_core.vision import decoding
+from reid_core.vision.motion import Motion
+from reid_core.vision.packets import open_video
+from reid_core.vision.skimming import skim
 
 RATE, GROUP = 10, 20
 TEXTURE = np.random.default_rng(0).integers(0, 80, (HEIGHT, WIDTH, 1), np.uint8).repeat(3, axis=2)
 H264 = {"g": str(GROUP), "sc_threshold": "0", "crf": "20"}
 H265 = {"x265-params": f"keyint={GROUP}:scenecut=0:log-level=0:pools=none", "crf": "20"}
+# At a fixed quality the encoder never touches up a still picture, so only changes take bytes.
+FIXED = {"g": str(GROUP), "sc_threshold": "0", "qp": "26"}
 ENCODINGS = {
     "quiet": ("libx264", H264, 0),
     "noisy": ("libx264", H264 | {"crf": "10"}, 4),
@@ -54,6 +59,46 @@ def test_a_seconds_visit_is_found_wherever_it_falls_in_a_group(tmp_path, kit, bl
     assert table.rows["start"].tolist() == pytest.approx(np.divide(arrivals, RATE), abs=0.21)
     for at, boxes in zip(arrivals, table.boxes, strict=True):
         np.testing.assert_allclose(boxes[:, 1], 100 + 3 * (boxes[:, 0] - 1 - at), atol=2)
+
+
+def skimmed(path, ignore=(), threads=1):
+    """The indices of the frames that a detector would be offered."""
+    motion, nobody, indices = Motion(ignore), np.empty((0, 4)), []
+    with path.open("rb") as stream, open_video(stream) as demuxer:
+        for frame in skim(demuxer.groups(), decoding.Decoder(demuxer, threads), motion):
+            motion.examined(frame, motion.changes(frame), nobody, nobody)
+            indices.append(frame.number - 1)
+    return indices
+
+
+def test_an_arrival_at_the_end_of_a_group_is_not_forgotten(tmp_path):
+    """The next group paints nothing, as the visitor stands there throughout it."""
+    arrival = 4 * GROUP - 3
+
+    def scene(n):
+        return [("red", 100, 40)] if arrival <= n < 5 * GROUP else []
+
+    def textured(people):
+        return np.maximum(draw(people), TEXTURE)
+
+    path = film(tmp_path / "a.mp4", scene, 8 * GROUP, RATE, encoding=FIXED, draw=textured)
+    assert arrival in skimmed(path)
+
+
+def test_an_arrival_is_seen_though_other_packets_are_larger(tmp_path):
+    arrival = 4 * GROUP + 3
+    screens = np.random.default_rng(0).integers(0, 256, (4, 64, 64, 1), np.uint8)
+
+    def beside_a_screen(indices):
+        n = sum(indices)
+        frame = np.maximum(draw([("red", 100, 40)] * (arrival <= n < 5 * GROUP)), TEXTURE)
+        frame[:64, :64] = screens[max(n % GROUP - 16, 0)]  # It changes as each group ends.
+        return frame
+
+    path = film(
+        tmp_path / "a.mp4", lambda n: [n], 8 * GROUP, RATE, encoding=FIXED, draw=beside_a_screen
+    )
+    assert arrival in skimmed(path, ignore=[(0, 0, 80 / WIDTH, 80 / HEIGHT)])
 
 
 @pytest.mark.parametrize(("kind", "share"), [("quiet", 0.15), ("noisy", 0.7)])
