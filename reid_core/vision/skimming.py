@@ -1,6 +1,7 @@
 """Decoding only as much of a still scene as it takes to know that nobody came."""
 
 import math
+from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from heapq import nlargest
 from itertools import chain
@@ -20,10 +21,11 @@ _PROBE_SECONDS = 0.25  # between the frames that are compared
 # stands out, and only those are looked at. In simulated 1080p, they showed people 60 pixels tall at
 # shares of 0.002, and missed them at 0.01.
 _QUIET_SHARE = 0.0025
-# The largest packets stand out. A clock or bursts of noise may take all those places, so any that is
-# this many times the usual size does too. In simulated 720p, the least that was crowded out had 2.6.
+# The largest packets stand out. A clock or bursts of noise may take all those places, so any of
+# this many times the usual size does too. In simulated 720p, crowded-out arrivals had 2.6 or more.
 _LARGEST_SHARE, _TIMES_THE_USUAL = 0.1, 2.25
 _KEY_SECONDS = 8.0  # Even then a key frame is compared this often, for changes too slow to show.
+_ROUNDING_SECONDS = 1e-4  # A frame's time and its packet's are summed from different starts.
 
 
 def skim(groups: Iterable[Group], decoder: Decoder, motion: Motion) -> Iterator[Frame]:
@@ -34,18 +36,33 @@ def skim(groups: Iterable[Group], decoder: Decoder, motion: Motion) -> Iterator[
     groups = iter(groups)
     changed = [group] if (group := next(groups, None)) else []
     while changed:
-        packets = chain(
-            *(group.packets for group in changed), _until_still(changed[-1], groups, motion)
-        )
-        yield from decoder.frames(changed[0].start, packets)
+        read_ahead = yield from _until_still(changed, groups, decoder, motion)
+        groups = chain(read_ahead, groups)
         changed = yield from _while_still(groups, decoder, motion)
 
 
-def _until_still(group: Group, groups: Iterator[Group], motion: Motion) -> Iterator[Packet]:
-    """The packets after ``group``, up to the first key frame at which the scene is still."""
-    while not (group.is_whole and motion.is_still) and (following := next(groups, None)):
-        group = following
-        yield from group.packets
+def _until_still(
+    changed: list[Group], groups: Iterator[Group], decoder: Decoder, motion: Motion
+) -> Generator[Frame, None, list[Group]]:
+    """Yields the ``changed`` groups' frames, and goes on up to a key frame where all is still.
+
+    Returns the groups from there on that the decoder had begun. It reads further ahead the more
+    threads it has, so stillness is judged as frames come out, and not as packets go in.
+    """
+    unfinished = deque(changed[-1:])
+
+    def packets() -> Iterator[Packet]:
+        yield from (packet for group in changed for packet in group.packets)
+        for group in groups:
+            unfinished.append(group)
+            yield from group.packets
+
+    for frame in decoder.frames(changed[0].start, packets()):
+        while len(unfinished) > 1 and frame.time > unfinished[0].end - _ROUNDING_SECONDS:
+            if unfinished.popleft().is_whole and motion.is_still:
+                return list(unfinished)
+        yield frame
+    return []
 
 
 def _while_still(

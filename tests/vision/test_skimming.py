@@ -101,6 +101,16 @@ def test_an_arrival_is_seen_though_other_packets_are_larger(tmp_path):
     assert arrival in skimmed(path, ignore=[(0, 0, 80 / WIDTH, 80 / HEIGHT)])
 
 
+@pytest.mark.parametrize("kind", ["quiet", "B-frames"])
+def test_decoding_stops_at_the_same_frame_with_any_threads(tmp_path, kind):
+    """Someone stops 1.2 s before the key frame at 40. Threads hold back the frames before it."""
+    path = record(tmp_path / "a.mp4", lambda n: [("red", 20 + 5 * min(n, 28), 40)], 5 * GROUP, kind)
+    one = skimmed(path)
+    assert 39 in one
+    assert 41 not in one
+    assert skimmed(path, threads=4) == one
+
+
 @pytest.mark.parametrize(("kind", "share"), [("quiet", 0.15), ("noisy", 0.7)])
 def test_little_of_an_empty_scene_is_decoded(tmp_path, kit, blobs, decoded, kind, share):
     [table] = kit.read(record(tmp_path / "a.mp4", lambda n: [], 20 * GROUP, kind))
