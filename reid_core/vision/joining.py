@@ -1,7 +1,6 @@
 """One person's passage through a view, put together from the pieces that a tracker leaves."""
 
 from collections.abc import Iterator, Sequence
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +81,10 @@ def _links(
 ) -> Iterator[_Link]:
     starts, ends = np.reshape([(piece.start, piece.end) for piece in pieces], (-1, 2)).T
     farthest = scale.at(_JOIN) if scale else -np.inf
+
+    def in_view(time: float) -> list[Piece]:
+        return [pieces[int(each)] for each in np.flatnonzero((starts <= time) & (time <= ends))]
+
     for index, piece in enumerate(pieces):
         soon = np.searchsorted(starts, [piece.end, piece.end + _HIDDEN_GAP_SECONDS], "right")
         for later in range(*soon):
@@ -90,10 +93,12 @@ def _links(
             distance = 1 - float(piece.features @ following.features)
             if following.start in cuts and (overlap := _overlap(piece, following)) > _SAME_PLACE:
                 yield _Link(-overlap, index, later)
-            elif distance < farthest and _is_within_reach(piece, following):
-                others = list(compress(pieces, (starts <= middle) & (middle <= ends)))
-                if gap <= _GAP_SECONDS or _is_hidden(piece, following, others):
-                    yield _Link(distance, index, later)
+            elif (
+                distance < farthest
+                and _is_within_reach(piece, following)
+                and (gap <= _GAP_SECONDS or _is_hidden(piece, following, in_view(middle)))
+            ):
+                yield _Link(distance, index, later)
 
 
 def _without_doubt(
