@@ -10,7 +10,7 @@ from reid_core.vision.detection import Detector, suppress
 from reid_core.vision.detectors.head import Scores
 from reid_core.vision.frames import Frame
 from reid_core.vision.framing import Framing, View
-from reid_core.vision.motion import Motion
+from reid_core.vision.motion import PATCH_MARGIN, Motion
 
 # The detector may have missed someone who then keeps still. An unchanged picture is examined again
 # whenever its stillness has doubled, within these limits.
@@ -50,6 +50,8 @@ class Finder:
         # A change beside a known person is most likely their limb or shadow, and of their size.
         beside = intersections(changes, widened(known, heights(known) / 4)) > 0
         tall = np.maximum(heights(changes), (beside * heights(known)).max(axis=1, initial=0))
+        # Any other may be a newcomer, whom its margin must not make seem fit for the whole view.
+        tall[~beside.any(axis=1) & framing.is_legible(tall)] -= PATCH_MARGIN
         if time - self._saw_whole >= _WHOLE_VIEW_SECONDS:
             known = np.vstack([known, framing.whole.area])  # As if someone filled the frame.
 

@@ -12,6 +12,7 @@ from reid_core.vision.frames import Frame
 
 # A cell is 8 pixels square, so that the smallest person covers a dozen. In small frames it is less.
 _LARGEST_CELL, _FEWEST_ROWS = 8, 60
+PATCH_MARGIN = 2 * _LARGEST_CELL  # pixels by which a patch's box may be taller than its cells
 _CHANGE = 9  # grey levels in a cell's mean; the sensor and compression noise seen stays under 7
 _GREY = 128  # what FFmpeg fills a missing frame with
 _FEWEST_CELLS = 2

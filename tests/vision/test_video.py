@@ -211,6 +211,20 @@ def test_small_people_far_apart_in_a_large_frame_are_found(tmp_path, kit, blobs)
     np.testing.assert_allclose(green[-1], [15, 1738, 620, 24, 64], atol=4)
 
 
+def test_a_newcomer_just_too_small_for_the_whole_view_is_found(tmp_path, kit, blobs):
+    def wide(people):
+        frame = np.full((480, 1040, 3), 20, np.uint8)
+        frame[:160, :320] = draw(people)
+        return frame
+
+    def scene(n):
+        return [("red", 40 + 8 * n, 44)] if n >= 3 else []
+
+    [table] = kit.read(kit.film(tmp_path / "a.mp4", scene, 12, rate=5, draw=wide))
+    [boxes] = table.boxes
+    np.testing.assert_allclose(boxes[-1], [12, 128, 44, 24, 64], atol=4)
+
+
 def test_a_tracklet_costs_a_handful_of_crops_however_long(tmp_path, kit, blobs, monkeypatch):
     embedded, describe = [], lomo.describe
     monkeypatch.setattr(lomo, "describe", lambda crops: embedded.extend(crops) or describe(crops))
