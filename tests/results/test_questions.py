@@ -71,6 +71,16 @@ def test_answering_from_the_labels_removes_error_and_nothing_is_asked_twice(
     assert f1(store) > before + 3
 
 
+def test_where_looks_are_clear_the_first_questions_find_the_wrong_merges(store_of):
+    """Its look-alikes stand far out from other strangers, but not as far as one person's halves."""
+    site = simulate(people=300, cameras=6)
+    store = store_of({name: site[name] for name in ("features", "camera", "start", "end", "label")})
+    rows, asked = rows_of(store), open_store(store).questions()[:10]
+    label = dict(zip("t" + rows["key"].astype(str), rows["label"], strict=True))
+    same = asked["first"].map(label) == asked["second"].map(label)
+    assert (same == (asked["doubt"] == "split")).sum() >= 4
+
+
 def test_answers_that_find_nothing_lower_the_odds_of_their_own_kind_alone():
     log = Log(tuple(Correction(number=n, answer="different", keys=(n, 99)) for n in range(1, 21)))
     even = pd.Series(np.zeros(30))

@@ -22,17 +22,17 @@ TERMS = ["prior", "looks", "time", "position"]
 
 # Round values near the logistic regressions on Market-1501, with and without times, and checked on
 # the other sites of docs/sites.md. There the odds are rougher, but the order is much the same.
-_PRIOR = 1.5
+_PRIOR = -1.0
 _PER_LIKENESS = 1.3
 # The mean of few pictures is noisy, so a lower likeness will do for it.
-_PER_LOG_SMALLER, _PER_LOG_LARGER = -1.4, -0.5
+_PER_LOG_SMALLER, _PER_LOG_LARGER, _USUAL_SIZE = -1.4, -0.5, 4
 _IN_ONE_CAMERA = -2.0  # Strangers in one camera share its light and background.
 # Likeness only compares look-alikes with each other. The model's own log-probability for the pairs
 # of tracklets, against one that is usual for look-alikes, tells when none of them is close.
 _PER_LOG_PROBABILITY, _USUAL_LOG_PROBABILITY = 0.2, -5.0
-# Where one person's halves look more alike than on Market-1501, more is asked of any pair: these
-# shares of the difference, for two identities and for halves. Chosen on all those sites.
-_USUAL_HALVES, _FOR_TWO, _FOR_HALVES = 2.0, 0.5, 1.0
+# Where the looks of one person's halves usually say more than this, any pair must make up the rest.
+# Chosen on all those sites and on simulated ones.
+_USUAL_HALVES = 2.5
 _TIME_SHARE = 0.7  # The routes were learned from these same identities, and flatter them.
 _SEEN_TOGETHER = -4.0  # Not a ruling: a doubled box is what a method cannot mend by itself.
 _MOST_BY_PLACE = 5.0  # The method has seen such a pair too, and had its reasons.
@@ -73,30 +73,28 @@ class Scales:
 
     def look_alikes(self) -> Weighed:
         """Each identity with its nearest others: a person may have been split between them."""
-        return self._against_the_site(self._weigh(self._appearances.look_alikes()), _FOR_TWO)
+        return self._against_the_site(self._weigh(self._appearances.look_alikes()))
 
     def halves(self) -> Weighed:
         """Each identity's two halves, which may be two people."""
-        return self._against_the_site(self._halves, _FOR_HALVES)
+        return self._against_the_site(self._halves)
 
     def between(self, one: int, other: int) -> Weighed:
         """Two identities, by their ids."""
         first, second = self._identities.get_indexer([one, other])[:, None]
-        return self._against_the_site(
-            self._weigh(self._appearances.between(first, second)), _FOR_TWO
-        )
+        return self._against_the_site(self._weigh(self._appearances.between(first, second)))
 
-    def _against_the_site(self, weighed: Weighed, share: float) -> Weighed:
+    def _against_the_site(self, weighed: Weighed) -> Weighed:
         """Most identities are one person, so their halves show how alike one person looks here."""
         typical = self._halves.terms["looks"].median()
         surplus = np.fmax(typical - _USUAL_HALVES, 0)
-        return Weighed(
-            weighed.sides, weighed.terms.assign(looks=weighed.terms["looks"] - share * surplus)
-        )
+        looks = weighed.terms["looks"] - surplus
+        return Weighed(weighed.sides, weighed.terms.assign(looks=looks))
 
     def _weigh(self, sides: Sides) -> Weighed:
         sizes = np.bincount(sides.group)
-        smaller, larger = np.log(np.sort([sizes[sides.first], sizes[sides.second]], axis=0))
+        both = np.sort([sizes[sides.first], sizes[sides.second]], axis=0)
+        smaller, larger = np.log(both / _USUAL_SIZE)
         by_means = _PER_LIKENESS * sides.likeness + _IN_ONE_CAMERA * (1 - sides.across)
         by_means += _PER_LOG_SMALLER * smaller + _PER_LOG_LARGER * larger
         by_pairs, time = self._by_model(sides, sizes)
