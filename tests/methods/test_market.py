@@ -2,7 +2,9 @@
 
 import numpy as np
 import pytest
+from accuracy_sites import crowd, subset
 
+from reid_core import Reidentifier
 from reid_core.algorithms.retrieval.scoring import Truth, rank
 from reid_core.results.evaluation import Euclidean
 from reid_core.settings import Settings
@@ -53,3 +55,10 @@ def test_triplets_raise_first_round_precision_by_ten_points(fit, data, clusters)
     kept = [method.matches.left, method.matches.right]
     before, after = (100 * np.equal(*person[np.array(m)]).mean() for m in (method.assigned, kept))
     assert after >= before + 10
+
+
+@pytest.mark.parametrize(("name", "people", "seed"), [("in_domain", 750, 9), ("new_site", 300, 6)])
+def test_a_shoulder_in_the_strangers_scores_is_no_sign_of_matches(data, name, people, seed):
+    site = subset(crowd(data, name), seed, people, seen_once=1)
+    found = Reidentifier().fit_predict(site["features"], camera=site["camera"], start=site["start"])
+    assert len(set(found)) == people

@@ -118,11 +118,13 @@ def calibrate(counted: Histogram, prior: Prior) -> Calibration:
     deviance, mixture = min(fitted(start, len(usual)) for start in {near, apart})
     without_matches = fitted(near._replace(log_odds=-np.inf), 3)[0]
     clarity = (without_matches - deviance) / (_BY_CHANCE + _BY_CHANCE_A_LOG * np.log(pairs))
+    separation, width = np.exp([mixture.log_separation, mixture.log_width])
+    # A bell that lies nearer the strangers than matches usually do may only mend their shape.
+    clarity *= min(separation / Calibration().separation, 1) ** 2
     clarity += _surprise_of_leads(counted) / _LEADS_BY_CHANCE
 
     slope, midpoint = mixture.line()
     midpoint += _surplus(counted) / slope
-    separation, width = np.exp([mixture.log_separation, mixture.log_width])
     matches = pairs * expit(mixture.log_odds)
     figures = slope, midpoint, clarity, matches, pairs, separation, width
     return Calibration(*map(float, figures))
