@@ -12,8 +12,9 @@ from reid_core.vision.frames import Geometry
 
 SMALLEST_PERSON = 56  # pixels tall; the crops of anyone smaller say too little about who it is
 # Heights in the detector's input. On PETS 2009, YOLOX-Nano found 94% of people at about 43 pixels,
-# and 19% at 13. A person gets a closer view below the first, and then one at about the second.
-_LEGIBLE, _COMFORTABLE = 27, 48
+# and 19% at 13. It and NanoDet found only half of some simulated brief visitors at 32. A person
+# gets a closer view below the first of these, and then one at about the second.
+_LEGIBLE, _COMFORTABLE = 34, 48
 _MARGIN = 0.3  # of a person's height, for a step that was not predicted
 _SMALLEST_VIEW = 192  # pixels of the detector's input each way, so that it sees some surroundings
 

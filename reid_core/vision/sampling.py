@@ -16,7 +16,7 @@ from reid_core.vision.tracking import Step
 _MOST_CROPS = 32
 _FIRST_WINDOW_SECONDS = 0.4
 _WHOLE_ASPECT = 2.2, 3.5  # a whole person's height over their width; the frame's edge cuts others
-_SHARP_HEIGHT = 256  # pixels; embedders shrink anyone taller
+SHARP_HEIGHT = 256  # pixels; embedders shrink anyone taller
 
 
 class Crop(NamedTuple):
@@ -146,6 +146,6 @@ def _judge(step: Step, visible: Boxes) -> tuple[NDArray[Any], NDArray[Any]]:
     width, height = (visible[:, 2:] - visible[:, :2]).T
     aspect = np.maximum(height, 1) / np.maximum(width, 1) / step.frame.geometry.pixel_aspect
     whole = np.minimum(np.minimum(aspect / _WHOLE_ASPECT[0], _WHOLE_ASPECT[1] / aspect), 1)
-    detail = np.sqrt(np.clip(height / _SHARP_HEIGHT, 0, 1))
+    detail = np.sqrt(np.clip(height / SHARP_HEIGHT, 0, 1))
     clear = 1.05 - covered  # A covered crop is still better than none.
     return covered, step.scores * clear * whole**2 * detail * (width >= 1) * (height >= 1)

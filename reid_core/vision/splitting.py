@@ -8,14 +8,15 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from reid_core.vision.boxes import areas
+from reid_core.vision.boxes import areas, heights
 from reid_core.vision.distance_scale import DistanceScale
 from reid_core.vision.frames import Pixels
-from reid_core.vision.sampling import Track
+from reid_core.vision.sampling import SHARP_HEIGHT, Track
 
 Embed: TypeAlias = Callable[[Sequence[Pixels]], NDArray[np.float32]]
 
 # These were chosen on the footage in docs/footage.md.
+_FEWEST_SHARP, _SHARP_A_SECOND = 2, 1.0  # Sharp crops vary less, so a brief piece needs fewer.
 _SIDE = 3  # crops compared on each side of a possible cut
 _RISKY = 0.2  # see `_risks`
 _LEAP = 0.7  # the share of a box that is new since the sighting before
@@ -41,7 +42,11 @@ class Appearance:
 
     def sample(self, span: Span) -> list[int]:
         """The crops that stand for a span: one from each of a few equal stretches of it."""
-        stretches = np.array_split(span.crops, min(self._most_crops, len(span.crops)))
+        wanted = min(self._most_crops, len(span.crops))
+        if np.median(heights(self.track.boxes[span.sightings])) >= SHARP_HEIGHT:
+            seconds = np.ptp(self.track.times[span.sightings])
+            wanted = min(wanted, _FEWEST_SHARP + int(seconds * _SHARP_A_SECOND))
+        stretches = np.array_split(span.crops, wanted)
         return [int(max(stretch, key=self._preference)) for stretch in stretches]
 
     def vectors(self, crops: Sequence[int]) -> NDArray[np.float32]:
