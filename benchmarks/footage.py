@@ -43,6 +43,7 @@ VIDEOS = {
     },
 }
 CORE_SECONDS_A_NIGHT = 2 * 8 * 3600
+REPEATS = 3
 
 
 def models(data, detector="YOLOX-Nano"):
@@ -127,11 +128,14 @@ def track_scores(boxes, truth):
 
 
 def cost(path, truth, paths):
-    decoding = decoding_cost(path)
-    began = time.process_time()
-    with threadpool_limits(1):
-        boxes = tracklet_boxes(path, paths)
-    spent = time.process_time() - began
+    """The least of a few runs on each side, taken in turn, since other work only ever adds time."""
+    decoding = spent = np.inf
+    for _ in range(REPEATS):
+        decoding = min(decoding, decoding_cost(path))
+        began = time.process_time()
+        with threadpool_limits(1):
+            boxes = tracklet_boxes(path, paths)
+        spent = min(spent, time.process_time() - began)
     return {
         "times decoding": spent / decoding,
         "ms a second": 1000 * spent / seconds(path),

@@ -160,19 +160,19 @@ class Demuxer:
         return landed is not None and landed <= mark.position
 
     def _packets(self) -> Iterator[Packet]:
-        packets = self._file.demux()
-        reached = 0.0  # by any stream, since sound may go on after the pictures
-        while True:
-            with reading():
-                packet = next(packets, None)
-            if packet is None:
-                break
-            timestamp = packet.dts if packet.pts is None else packet.pts
-            if timestamp is not None:
-                end = (timestamp + (packet.duration or 0)) * float(packet.time_base)
-                reached = max(reached, end)
-            if packet.stream.index == self.video.index and packet.size:
-                yield packet
+        ends: dict[int, int] = {}  # of each stream, since sound may go on after the pictures
+        video = self.video.index
+        with reading():
+            for packet in self._file.demux():
+                stream = packet.stream_index
+                timestamp = packet.dts if packet.pts is None else packet.pts
+                if timestamp is not None:
+                    end = timestamp + (packet.duration or 0)
+                    ends[stream] = max(ends.get(stream, 0), end)
+                if stream == video and packet.size:
+                    yield packet
+        units = {stream.index: float(stream.time_base or 0) for stream in self._file.streams}
+        reached = max((end * units[stream] for stream, end in ends.items()), default=0.0)
         promised, found = self.promised_seconds, reached - self._first_timestamp
         if promised and promised - found > _MISSING_SHARE * promised + 1:
             raise cut_short(f"it ends after {found:.0f} of {promised:.0f} s")

@@ -3,12 +3,11 @@
 import math
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from heapq import nlargest
 from itertools import chain
-from operator import attrgetter
 
 import numpy as np
 
+from reid_core._support.types import Array
 from reid_core.vision.decoding import Decoder
 from reid_core.vision.frames import Frame
 from reid_core.vision.motion import Motion
@@ -21,10 +20,12 @@ _PROBE_SECONDS = 0.25  # between the frames that are compared
 # stands out, and only those are looked at. In simulated 1080p, they showed people 60 pixels tall at
 # shares of 0.002, and missed them at 0.01.
 _QUIET_SHARE = 0.0025
-# The largest packets stand out. A clock or bursts of noise may take all those places, so any of
-# this many times the usual size does too. In simulated 720p, crowded-out arrivals had 2.6 or more.
-_LARGEST_SHARE, _TIMES_THE_USUAL = 0.1, 2.25
-_KEY_SECONDS = 8.0  # Even then a key frame is compared this often, for changes too slow to show.
+# A packet stands out by its excess over the usual size at its place in a group, since those after a
+# key frame, or with a clock's tick, are always large. This share with the most excess is looked at,
+# and so is any with an excess of this many usual packets. Simulated arrivals had 1.6 or more.
+_LARGEST_SHARE, _STANDS_OUT = 0.05, 1.25
+_FEWEST_GROUPS, _MOST_GROUPS = 3, 9  # the latest blank ones, which tell those usual sizes
+_KEY_SECONDS = 30.0  # Even then a key frame is compared this often, for changes too slow to show.
 _ROUNDING_SECONDS = 1e-4  # A frame's time and its packet's are summed from different starts.
 
 
@@ -74,9 +75,10 @@ def _while_still(
     """
     previous: list[Group] = []
     compared: Frame | None = None
+    earlier: deque[Array] = deque(maxlen=_MOST_GROUPS)
     due = -math.inf  # the time from which a key frame is compared even if its group is blank
     for group in groups:
-        is_blank = group.is_whole and _paints_nothing(group, decoder, motion)
+        is_blank = group.is_whole and _paints_nothing(group, earlier, decoder, motion)
         if not is_blank or group.start.time >= due:
             probes = spaced(_watched(group, decoder), _PROBE_SECONDS)
             key = next(probes, None)
@@ -93,15 +95,24 @@ def _while_still(
     return []
 
 
-def _paints_nothing(group: Group, decoder: Decoder, motion: Motion) -> bool:
-    """Whether the stream is quiet, and none of the packets that stand out shows a change."""
+def _paints_nothing(group: Group, earlier: deque[Array], decoder: Decoder, motion: Motion) -> bool:
+    """Whether the stream is quiet, and none of the packets that stand out shows a change.
+
+    If so, the sizes of its packets join those of the ``earlier`` such groups.
+    """
     key, *rest = group.packets
     sizes = np.array([packet.size for packet in rest])
     if not rest or (usual := np.median(sizes)) > _QUIET_SHARE * key.size:
         return False
-    count = math.ceil(max(_LARGEST_SHARE * len(rest), np.sum(sizes > _TIMES_THE_USUAL * usual)))
-    frames = decoder.painted_by(nlargest(count, rest, key=attrgetter("size")), key)
-    return all(frame and not len(motion.marks(frame)) for frame in frames)
+    alike = [each for each in earlier if len(each) == len(sizes)]
+    excess = sizes - (np.median(alike, axis=0) if len(alike) >= _FEWEST_GROUPS else usual)
+    count = math.ceil(max(_LARGEST_SHARE * len(rest), np.sum(excess > _STANDS_OUT * usual)))
+    largest = np.argsort(-excess, kind="stable")[:count]
+    frames = decoder.painted_by((rest[place] for place in largest), key)
+    is_blank = all(frame and not len(motion.marks(frame)) for frame in frames)
+    if is_blank:
+        earlier.append(sizes)
+    return is_blank
 
 
 def _watched(group: Group, decoder: Decoder) -> Iterator[Frame]:
