@@ -22,7 +22,8 @@ _PROBE_SECONDS = 0.25  # between the frames that are compared
 _QUIET_SHARE = 0.0025
 # A packet stands out by its excess over the usual size at its place in a group, since those after a
 # key frame, or with a clock's tick, are always large. This share with the most excess is looked at,
-# and so is any with an excess of this many usual packets. Simulated arrivals had 1.6 or more.
+# and so is any with an excess of this many usual packets. In simulated 720p, the arrivals that
+# noise crowded out of that share had 1.6 or more.
 _LARGEST_SHARE, _STANDS_OUT = 0.05, 1.25
 _FEWEST_GROUPS, _MOST_GROUPS = 3, 9  # the latest blank ones, which tell those usual sizes
 _KEY_SECONDS = 30.0  # Even then a key frame is compared this often, for changes too slow to show.
