@@ -12,7 +12,7 @@ import pandas as pd
 
 from reid_core._support.types import Array
 from reid_core.store.corrections import Log
-from reid_core.vision.boxes import centres, overlaps
+from reid_core.vision.boxes import centres, corners_of, overlaps
 
 _SAME_BOX = 0.5
 """The overlap at which two boxes are taken for one object's, as in the scoring of detectors."""
@@ -131,7 +131,7 @@ def _with_corners(rows: pd.DataFrame, boxes: Callable[[pd.DataFrame], list[Array
 
     The columns of `_FIRST_BOX` repeat the first of them, and are NaN for a row that has none.
     """
-    corners = [np.hstack([own[:, 1:3], own[:, 1:3] + own[:, 3:]]) for own in boxes(rows)]
+    corners = [corners_of(own) for own in boxes(rows)]
     firsts = np.reshape([own[0] if len(own) else [np.nan] * 4 for own in corners], (-1, 4))
     rows = rows.join(pd.DataFrame(firsts, rows.index, _FIRST_BOX))
     return rows.assign(corners=pd.Series(corners, rows.index, object))

@@ -9,6 +9,11 @@ Boxes: TypeAlias = NDArray[np.floating[Any]]
 Rectangle: TypeAlias = tuple[float, float, float, float]
 
 
+def corners_of(rows: NDArray[Any]) -> Boxes:
+    """The boxes of (boxes, 5) rows of frame number, left, top, width and height."""
+    return np.hstack([rows[:, 1:3], rows[:, 1:3] + rows[:, 3:]])
+
+
 def centres(boxes: Boxes) -> NDArray[Any]:
     """The x and y of each box's centre, as (boxes, 2)."""
     return (boxes[:, :2] + boxes[:, 2:]) / 2

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reid_core._support.types import Arrays
-from reid_core.vision.boxes import Boxes, centres, overlaps
+from reid_core.vision.boxes import Boxes, centres, corners_of, overlaps
 from reid_core.vision.distance_scale import DistanceScale
 from reid_core.vision.images import thumbnail
 from reid_core.vision.sampling import Track
@@ -63,7 +63,7 @@ class Piece:
     @property
     def corners(self) -> Boxes:
         """Its boxes as left, top, right and bottom."""
-        return np.hstack([self.boxes[:, 1:3], self.boxes[:, 1:3] + self.boxes[:, 3:]])
+        return corners_of(self.boxes)
 
     @property
     def is_still(self) -> bool:

@@ -22,7 +22,7 @@ _HEAD = 0.5
 """What one head more or less counts for, as a share of the pairs in an average person. Without it,
 the small identities that make a head count wrong would never be asked about."""
 
-_IN_ONE_CAMERA = 0.2
+_PAIR_IN_ONE_CAMERA = 0.2
 """What a pair of tracklets in one camera counts for. Users mostly ask where else someone went."""
 _PARTED = 0.5
 """What parting a wrong pair counts for, against joining a right one. In F1 it is F1 / (2 - F1)."""
@@ -133,7 +133,7 @@ def _stakes(table: pd.DataFrame, of_people: pd.DataFrame) -> pd.Series:
     head = _HEAD * (sizes * (sizes - 1) / 2).sum() / max(len(sizes), 1)
     changes_count = table["first"].isin(of_people["key"]) & table["second"].isin(of_people["key"])
     pairs = table["first_keys"].map(len) * table["second_keys"].map(len)
-    worth = pairs.astype("int64") * (table["across"] + _IN_ONE_CAMERA * (1 - table["across"]))
+    worth = pairs.astype("int64") * (table["across"] + _PAIR_IN_ONE_CAMERA * (1 - table["across"]))
     worth *= np.where(table["doubt"] == "merge", _PARTED, 1)
     return (worth + head * changes_count) ** _PURITY
 
